@@ -12,12 +12,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ._hardware import core_count, describe_hardware
-from ._output import check_free, whole
-from ._provenance import recorded_command
-from ._terminal import logger, printable, table
 from .data_prep.options import PrepareOptions, ReadOptions, SplitOptions
 from .evaluation.options import Condition
+from .runtime.hardware import core_count, describe_hardware
+from .runtime.output import atomic_write, check_free
+from .runtime.provenance import recorded_command
+from .runtime.terminal import logger, printable, table
 
 if TYPE_CHECKING:
     from .codec import SentComp
@@ -111,7 +111,7 @@ def stats(arguments: Namespace) -> None:
     else:
         print(corpus_tables.format_statistics(results))
     if arguments.plot:
-        with whole(arguments.plot) as draft:
+        with atomic_write(arguments.plot) as draft:
             plots.length_histograms(results).savefig(draft, format=arguments.plot.suffix[1:])
 
 
@@ -239,7 +239,7 @@ def decode(arguments: Namespace) -> None:
     file = VectorFile(arguments.vectors)
     blocks = file.decode(_codec(arguments), arguments.out.suffix.lower() if arguments.out else "")
     if arguments.out:
-        with whole(arguments.out, arguments.overwrite) as draft, draft.open("wb") as out:
+        with atomic_write(arguments.out, arguments.overwrite) as draft, draft.open("wb") as out:
             out.writelines(blocks)
     elif sys.stdout.isatty():
         for text in codecs.iterdecode(blocks, file.encoding, "replace"):

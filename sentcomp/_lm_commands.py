@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from ._commands import _codec, _options, _print_json, _quiet_transformers, _sentences
-from ._hardware import core_count, describe_hardware
-from ._provenance import recorded_command
-from ._terminal import printable
 from .data_prep.options import SplitOptions
+from .runtime.hardware import core_count, describe_hardware
+from .runtime.provenance import recorded_command
+from .runtime.terminal import printable
 
 if TYPE_CHECKING:
     from .lm.checkpoint import LanguageModel

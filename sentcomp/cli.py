@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from . import __version__
-from ._terminal import describe_error, log_to_standard_error, logger, printable
 from .data_prep.options import BERT_TOKENIZER, PrepareOptions, ReadOptions, SplitOptions
 from .evaluation.options import STORAGE_TYPES, Condition
 from .lm.options import LanguageModelOptions
+from .runtime.terminal import describe_error, log_to_standard_error, logger, printable
 from .training.options import RunOptions
 
 _SOURCE = (

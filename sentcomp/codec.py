@@ -15,13 +15,13 @@ import torch
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedTokenizerFast
 
-from ._hardware import best_device
 from ._storage import restore, store
-from ._terminal import excerpt, first_line, progress
 from ._token_codec import decode_ids, encode_ids
 from .configuration import SentCompConfig
 from .data_prep.tokenization import detokenize, fingerprint, load_tokenizer, plain_backend, tokenize
 from .modeling_sentcomp import SentCompForReconstruction
+from .runtime.hardware import best_device
+from .runtime.terminal import excerpt, first_line, progress
 
 AutoConfig.register(SentCompConfig.model_type, SentCompConfig, exist_ok=True)
 AutoModel.register(SentCompConfig, SentCompForReconstruction, exist_ok=True)

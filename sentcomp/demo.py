@@ -12,11 +12,11 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.image import imsave
 
-from ._extras import require
 from ._sample_text import LONG_SENTENCE, QUERIES, SENTENCES
 from .codec import SentComp
 from .evaluation.examples import round_trip
 from .evaluation.text import verdict
+from .runtime.extras import require
 
 _MOST_CHARACTERS = 2000
 _MOST_SENTENCES = 500

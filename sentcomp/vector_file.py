@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ._output import whole
 from ._storage import restore, store
-from ._terminal import first_line, logger, progress
 from ._token_codec import encode_ids
 from .codec import SentComp
 from .data_prep.decoding import TextFile, byte_blocks, error_handler
 from .data_prep.sources import LocalSource, Source
+from .runtime.output import atomic_write
+from .runtime.terminal import first_line, logger, progress
 
 _FORMAT_VERSION = 1
 _METADATA_KEY = b"sentcomp"
@@ -157,7 +157,7 @@ def encode_file(
     settings = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
     rows = 0
     with (
-        whole(out, overwrite) as draft,
+        atomic_write(out, overwrite) as draft,
         pq.ParquetWriter(draft, schema, compression="zstd", **settings) as writer,
     ):
         for vectors in batches:

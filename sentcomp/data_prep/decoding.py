@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
-from .._terminal import logger
+from ..runtime.terminal import logger
 from .options import MAX_GZIP_RATIO, MAX_RECORD_CHARACTERS
 
 _BLOCK = 2**20

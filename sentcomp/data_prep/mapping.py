@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from datasets import Dataset, Features, List, Value
 from tokenizers import Tokenizer
 
-from .._terminal import logger, progress
+from ..runtime.terminal import logger, progress
 from .options import MAX_SENTENCE_CHARACTERS, SplitOptions
 from .sentences import load_splitter, split_sentences
 from .sources import LocalSource, Passage, Source, read_passages

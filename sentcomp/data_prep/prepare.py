@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 from transformers import PreTrainedTokenizerFast
 
-from .._hardware import core_count
-from .._output import whole, write_json
-from .._terminal import progress
+from ..runtime.hardware import core_count
+from ..runtime.output import atomic_write, write_json
+from ..runtime.terminal import progress
 from .dataset import FEATURES, FORMAT_VERSION, MANIFEST, TOKENIZER_FOLDER, SplitWriter, split_header
 from .mapping import sentence_tables, token_columns
 from .options import SPLITS, PrepareOptions
@@ -103,7 +103,7 @@ def prepare(
     """Write a dataset folder that `datasets.load_dataset` opens, and return its manifest."""
     workers = options.num_proc or core_count()
     counts: Counter[str] = Counter()
-    with whole(out) as draft:
+    with atomic_write(out) as draft:
         tables = sentence_tables(sources, options, workers, counts)
         first = next(tables)  # an empty source shows before a tokenizer is downloaded
         tokenizer = tokenizer or load_tokenizer(options.tokenizer)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .._terminal import excerpt, first_line, logger
+from ..runtime.terminal import excerpt, first_line, logger
 from .decoding import TextFile, byte_blocks, is_gzipped
 from .options import MAX_NESTING, MAX_RECORD_CHARACTERS
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from .._hardware import core_count
-from .._output import whole, write_json
-from .._terminal import progress
+from ..runtime.hardware import core_count
+from ..runtime.output import atomic_write, write_json
+from ..runtime.terminal import progress
 from .dataset import (
     MANIFEST,
     TOKENIZER_FOLDER,
@@ -29,7 +29,7 @@ def shrink(dataset: PreparedDataset, out: Path, vocab_size: int, max_tokens: int
     tokenizer = train_byte_level_bpe(texts, vocab_size)
     backend, splits = plain_backend(tokenizer), {}
     total = sum(split["sentences"] for split in dataset.manifest["splits"].values())
-    with whole(out) as draft, progress("Shrinking", total, "sentences") as bar:
+    with atomic_write(out) as draft, progress("Shrinking", total, "sentences") as bar:
         draft.mkdir()
         for name in SPLITS:
             with SplitWriter(draft / name) as writer:

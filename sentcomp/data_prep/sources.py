@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from .._terminal import first_line, logger
+from ..runtime.terminal import first_line, logger
 from .decoding import TextFile, byte_blocks, inspect_text
 from .options import ReadOptions
 from .records import Record, csv_records, json_records, object_records, parquet_records

@@ -8,7 +8,7 @@ import pyarrow as pa
 from datasets import Features, Value
 from nltk.tokenize import NLTKWordTokenizer
 
-from .._terminal import progress
+from ..runtime.terminal import progress
 from .dataset import PreparedDataset
 from .mapping import map_table
 from .options import SPLITS

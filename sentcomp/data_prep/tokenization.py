@@ -20,7 +20,7 @@ from tokenizers import (
     trainers,
 )
 
-from .._terminal import first_line
+from ..runtime.terminal import first_line
 
 if TYPE_CHECKING:  # transformers brings in torch, which `sentcomp split` should not wait for
     from transformers import PreTrainedTokenizerFast

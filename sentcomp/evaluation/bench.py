@@ -8,14 +8,14 @@ from typing import Any
 
 import torch
 
-from .._extras import require
-from .._hardware import describe_hardware, has_fast_bfloat16
-from .._terminal import progress, table
 from .._token_codec import decode_ids, encode_ids
 from ..codec import SentComp
 from ..configuration import SentCompConfig
 from ..data_prep.tokenization import detokenize, load_tokenizer, tokenize
 from ..modeling_sentcomp import SentCompForReconstruction
+from ..runtime.extras import require
+from ..runtime.hardware import describe_hardware, has_fast_bfloat16
+from ..runtime.terminal import progress, table
 
 PAPER_BEST_SHAPE = {
     "hidden_size": 2048,

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import _paper
-from .._terminal import table
 from ..data_prep.statistics import UNITS
+from ..runtime.terminal import table
 
 _SUMMARIES = {
     "mean": "Mean",

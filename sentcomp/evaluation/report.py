@@ -7,9 +7,9 @@ from typing import Any
 
 import jinja2
 
-from .._output import whole, write_json
-from .._terminal import logger, printable
 from ..codec import SentComp
+from ..runtime.output import atomic_write, write_json
+from ..runtime.terminal import logger, printable
 from .errors import SAMPLED_LENGTHS, Errors
 from .examples import marked
 from .plots import accuracy_by_length
@@ -36,7 +36,7 @@ def write_report(codec: SentComp, scores: dict[str, Any], errors: Errors, folder
         eligible=errors.eligible,
         sample=[(marked(codec, b, a), marked(codec, a, b)) for a, b in errors.sample],
     )
-    with whole(folder) as draft:
+    with atomic_write(folder) as draft:
         draft.mkdir()
         (draft / "index.html").write_text(page, "utf-8")
         (draft / "accuracy_by_length.png").write_bytes(png.getvalue())

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from .._storage import restore, store
-from .._terminal import progress
 from .._token_codec import decode_ids, encode_ids
 from ..codec import SentComp
 from ..data_prep.tokenization import detokenize, ordinary_token_ids, tokenize
 from ..modeling_sentcomp import SentCompForReconstruction, _add_noise, _Stack
+from ..runtime.terminal import progress
 from .errors import Errors
 from .options import CLEAN, Condition
 

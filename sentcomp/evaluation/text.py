@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from .._terminal import printable, table
+from ..runtime.terminal import printable, table
 from .examples import RoundTrip
 
 _SCORES = {

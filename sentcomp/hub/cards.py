@@ -12,10 +12,10 @@ import yaml
 from huggingface_hub import DatasetCardData, EvalResult, ModelCardData
 
 from .. import _paper
-from .._terminal import printable
 from ..data_prep.dataset import DATA_FILES
 from ..evaluation.plots import Curve, accuracy_by_length
 from ..evaluation.text import control_rows, describe_condition, score_rows, start_label
+from ..runtime.terminal import printable
 
 PLOT = "accuracy_by_length.png"
 _METRICS = ("mean_accuracy", "weighted_accuracy", "exact_match", "exact_text")

@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from transformers import BertConfig, BertModel
 
-from .._output import flush_to_disk, remove, write_json
 from ..codec import SentComp
 from ..data_prep.dataset import MANIFEST, TOKENIZER_FOLDER, PreparedDataset
 from ..data_prep.options import SPLITS
+from ..runtime.output import flush_to_disk, remove, write_json
 from .cards import dataset_card, write_model_card
 
 Writer = Callable[[Path, str], None]  # fills a folder, given the name that its card should use

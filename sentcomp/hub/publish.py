@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, Self, TypeVar
 from huggingface_hub import HfApi, get_token
 from huggingface_hub.utils import validate_repo_id
 
-from .._output import whole
-from .._terminal import first_line, logger
 from ..codec import SentComp
 from ..data_prep.dataset import PreparedDataset
+from ..runtime.output import atomic_write
+from ..runtime.terminal import first_line, logger
 from .export import Writer, read_results, write_dataset, write_model
 
 T = TypeVar("T")
@@ -230,5 +230,5 @@ def push(subject: Subject, destination: Destination) -> None:
 
 def write_published_form(subject: Subject, folder: Path, repo_id: str | None) -> None:
     """Write to `folder` what `push` would upload."""
-    with whole(folder) as draft:
+    with atomic_write(folder) as draft:
         subject.write(draft, repo_id or f"path/to/{folder.resolve().name}")

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._hardware import describe_hardware
-from .._terminal import progress, table
 from ..codec import SentComp
 from ..data_prep.tokenization import tokenize
+from ..runtime.hardware import describe_hardware
+from ..runtime.terminal import progress, table
 from .checkpoint import LanguageModel
 from .configuration import SentenceLMConfig
 from .generation import Continuation

@@ -9,12 +9,12 @@ import torch
 from huggingface_hub import snapshot_download
 from safetensors import SafetensorError
 
-from .._hardware import best_device
-from .._output import write_json
-from .._terminal import first_line
 from ..codec import SentComp, _is_bundled, _locate, _weights_fingerprint
 from ..hub.export import RESULTS, read_results, share_weights
 from ..hub.publish import Subject
+from ..runtime.hardware import best_device
+from ..runtime.output import write_json
+from ..runtime.terminal import first_line
 from ..training.folder import ENCODER
 from .card import model_card
 from .configuration import SentenceLMConfig

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from transformers import DynamicCache
 
-from .._terminal import logger
 from .._token_codec import length_batches, pad
 from ..data_prep.sentences import split_sentences
 from ..data_prep.tokenization import detokenize, tokenize
+from ..runtime.terminal import logger
 from .checkpoint import LanguageModel
 from .modeling import SentenceLM
 from .windows import Piece, cut_to_pieces, recent, slide

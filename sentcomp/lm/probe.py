@@ -14,12 +14,12 @@ import torch.nn.functional as F
 from datasets import Dataset
 from torch import Tensor, nn
 
-from .._hardware import describe_hardware
-from .._terminal import progress, table
 from ..codec import SentComp
 from ..data_prep.dataset import PreparedDataset
 from ..data_prep.options import SPLITS
 from ..data_prep.tokenization import tokenize
+from ..runtime.hardware import describe_hardware
+from ..runtime.terminal import progress, table
 from ..training.teacher import Teacher
 
 _HELD_OUT_SHARES = {"validation": 0.1, "test": 0.25}  # of the number of training pairs

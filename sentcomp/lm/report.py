@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._terminal import printable, table
+from ..runtime.terminal import printable, table
 from .checkpoint import LanguageModel
 from .generation import generate, sampler
 

@@ -12,9 +12,9 @@ import torch
 from datasets import Dataset
 from tokenizers import Tokenizer
 
-from .._terminal import logger, progress
 from ..data_prep.dataset import FEATURES
 from ..data_prep.tokenization import detokenize, tokenize
+from ..runtime.terminal import logger, progress
 from .modeling import SentenceLM
 from .windows import as_batch, read_documents, windows
 

@@ -10,11 +10,11 @@ import torch
 from datasets import Dataset
 from transformers import TrainingArguments, set_seed
 
-from .._output import whole
 from ..codec import SentComp
 from ..data_prep.dataset import PreparedDataset
 from ..hub.export import Writer
 from ..hub.publish import Subject
+from ..runtime.output import atomic_write
 from ..training.arguments import fit_to_length
 from ..training.batches import ShuffledSampler, batch_seed
 from ..training.folder import ENCODER
@@ -112,7 +112,7 @@ class LanguageModelJob:
         options, arguments, self._dataset = self._recipe.run, self._arguments, dataset
         place, split = self._recipe.output_dir / ENCODER, dataset.split("train")
         if not self._config.encoder_name and not place.exists():
-            with whole(place) as draft:
+            with atomic_write(place) as draft:
                 self._encoder.save_pretrained(draft)
         set_seed(arguments.seed)
         self._model = SentenceLM(self._config)

@@ -11,9 +11,9 @@ from typing import Any
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from .. import _paper
-from .._hardware import describe_hardware
-from .._terminal import progress, table
 from ..data_prep.dataset import PreparedDataset
+from ..runtime.hardware import describe_hardware
+from ..runtime.terminal import progress, table
 from ..training.arguments import training_arguments, use_cores
 from ..training.autoencoder import SentCompTrainer
 from ..training.data import tokenizer_for

@@ -12,11 +12,11 @@ from typing import Any
 
 from transformers.utils.logging import disable_progress_bar
 
-from .._hardware import core_count
-from .._output import whole, write_json
-from .._provenance import recorded_command
-from .._terminal import describe_error, first_line, log_to_standard_error, logger
 from ..hub.export import RESULTS
+from ..runtime.hardware import core_count
+from ..runtime.output import atomic_write, write_json
+from ..runtime.provenance import recorded_command
+from ..runtime.terminal import describe_error, first_line, log_to_standard_error, logger
 from ..training.arguments import training_arguments
 from ..training.autoencoder import AutoencoderJob
 from ..training.data import data_digest
@@ -117,7 +117,7 @@ def sweep(grid: Grid, cells: list[Cell], jobs: int, command: str) -> dict[str, A
     def save() -> dict[str, Any]:
         results = {"command": command, **summarise(grid, dataset, errors)}
         write_json(grid.folder / "sweep.json", results)
-        with whole(grid.folder / "table.txt", overwrite=True) as draft:
+        with atomic_write(grid.folder / "table.txt", overwrite=True) as draft:
             draft.write_text(format_sweep(results) + "\n", "utf-8")
         return results
 

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from .._provenance import public_path
 from ..data_prep.dataset import PreparedDataset
 from ..evaluation.text import describe_condition
 from ..hub.export import RESULTS
+from ..runtime.provenance import public_path
 from .grid import Cell, Grid
 
 _SCORES = ("mean_accuracy", "weighted_accuracy", "exact_match")

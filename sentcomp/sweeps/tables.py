@@ -4,7 +4,7 @@ import itertools
 import math
 from typing import Any
 
-from .._terminal import table
+from ..runtime.terminal import table
 
 _SYMBOLS = {"num_hidden_layers": "ℓ", "hidden_size": "d", "multiplier": "m"}
 

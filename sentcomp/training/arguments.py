@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from transformers import TrainingArguments
 
-from .._hardware import best_device, core_count, has_fast_bfloat16
-from .._terminal import first_line
+from ..runtime.hardware import best_device, core_count, has_fast_bfloat16
+from ..runtime.terminal import first_line
 from .recipe import Recipe
 
 _DEFAULTS = {

@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from datasets import Dataset
 
-from .._terminal import logger
 from .._token_codec import pad
 from ..configuration import SentCompConfig
 from ..modeling_sentcomp import _IGNORED_LABEL
+from ..runtime.terminal import logger
 from .input_noise import InputNoise
 
 _SHUFFLE_ROUNDS = 4

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from .._output import flush_to_disk, write_json
+from ..runtime.output import flush_to_disk, write_json
 
 _SEAL = "complete.json"
 

@@ -10,9 +10,6 @@ import pyarrow as pa
 from datasets import Dataset
 from transformers import PreTrainedTokenizerFast
 
-from .._hardware import core_count
-from .._output import whole
-from .._terminal import logger, progress
 from ..data_prep import builtin_text
 from ..data_prep.dataset import TOKENIZER_FOLDER, PreparedDataset, sample_texts
 from ..data_prep.mapping import TOKEN_FEATURES, token_columns
@@ -26,6 +23,9 @@ from ..data_prep.tokenization import (
     train_byte_level_bpe,
     whole_words,
 )
+from ..runtime.hardware import core_count
+from ..runtime.output import atomic_write
+from ..runtime.terminal import logger, progress
 from .folder import DATA, TOKENIZER, TOKENS
 from .options import BYTE_LEVEL_BPE, CommonOptions, RunOptions
 from .teacher import Teacher
@@ -95,7 +95,7 @@ def tokenizer_for(
         texts, _ = sample_texts(dataset.split("train"), _MOST_SENTENCES_FOR_BPE)
         # A word in pieces loses much of its meaning, so the teacher's words are kept whole.
         words = whole_words(teacher.model.tokenizer) if teacher else []
-        with whole(folder / TOKENIZER) as draft:
+        with atomic_write(folder / TOKENIZER) as draft:
             train_byte_level_bpe(texts, vocab_size, words).save_pretrained(draft)
     return load_tokenizer(folder / TOKENIZER)
 
@@ -112,7 +112,7 @@ def training_tokens(
         backend = plain_backend(tokenizer)
         batches, count = sample_texts(split, limit, _SENTENCES_PER_SHARD)
         with (
-            whole(folder / TOKENS) as draft,
+            atomic_write(folder / TOKENS) as draft,
             pa.ipc.new_stream(str(draft), TOKEN_FEATURES.arrow_schema) as writer,
             progress("Tokenising", count, "sentences") as bar,
         ):

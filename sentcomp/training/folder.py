@@ -10,8 +10,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 from transformers import TrainingArguments
 
-from .._output import remove, write_json
 from ..hub.export import RESULTS
+from ..runtime.output import remove, write_json
 from . import checkpoints
 from .recipe import Recipe
 

@@ -12,8 +12,8 @@ from huggingface_hub.dataclasses import type_validator
 from transformers import PreTrainedConfig, TrainingArguments
 
 from .. import _paper
-from .._terminal import excerpt
 from ..configuration import SentCompConfig
+from ..runtime.terminal import excerpt
 from .options import CommonOptions, RunOptions
 
 Options = TypeVar("Options", bound=CommonOptions)

@@ -10,12 +10,12 @@ from typing import Any, Protocol
 from accelerate import PartialState
 from transformers import PreTrainedTokenizerFast, TrainingArguments
 
-from .._hardware import describe_hardware
-from .._provenance import public_path
-from .._terminal import logger
 from ..data_prep.dataset import PreparedDataset
 from ..hub.export import RESULTS, Writer, save_finished_run
 from ..hub.publish import CheckpointPusher, Destination, Subject, push
+from ..runtime.hardware import describe_hardware
+from ..runtime.provenance import public_path
+from ..runtime.terminal import logger
 from . import checkpoints
 from .arguments import training_arguments, use_cores
 from .data import as_dataset, data_digest, open_data

@@ -13,7 +13,7 @@ from accelerate import PartialState
 from accelerate.utils import reduce
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from .._terminal import logger
+from ..runtime.terminal import logger
 from . import checkpoints
 
 

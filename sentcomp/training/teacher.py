@@ -11,10 +11,10 @@ import datasets
 import numpy as np
 from datasets import Dataset
 
-from .._extras import require
-from .._hardware import has_fast_bfloat16
-from .._output import whole
-from .._terminal import first_line, progress
+from ..runtime.extras import require
+from ..runtime.hardware import has_fast_bfloat16
+from ..runtime.output import atomic_write
+from ..runtime.terminal import first_line, progress
 
 _TEXTS_PER_FILE = 10_000
 # The teacher's cost goes by tokens and its lesson by sentences, so short ones are the bargain.
@@ -55,7 +55,7 @@ class Teacher:
             vectors = self.model.encode(
                 texts, batch_size=64, normalize_embeddings=True, show_progress_bar=False
             )
-            with whole(path, overwrite=True) as draft, draft.open("wb") as file:
+            with atomic_write(path, overwrite=True) as draft, draft.open("wb") as file:
                 np.save(file, vectors.astype(np.float16))
         return path
 

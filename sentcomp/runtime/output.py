@@ -19,7 +19,7 @@ def check_free(target: Path, overwrite: bool = False) -> None:
 
 
 @contextmanager
-def whole(target: Path, overwrite: bool = False) -> Iterator[Path]:
+def atomic_write(target: Path, overwrite: bool = False) -> Iterator[Path]:
     """Yield a hidden path to build a file or folder at, and move it to `target` on success."""
     check_free(target, overwrite)
     target = target.resolve()
@@ -42,7 +42,7 @@ def whole(target: Path, overwrite: bool = False) -> Iterator[Path]:
 
 
 def write_json(target: Path, content: Any) -> None:
-    with whole(target, overwrite=True) as draft:
+    with atomic_write(target, overwrite=True) as draft:
         draft.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", "utf-8")
 
 
