@@ -1,0 +1,30 @@
+"""What a command's data arguments name: one prepared dataset, or sources of raw text."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from .dataset import PreparedDataset
+from .options import ReadOptions
+from .sources import Source, open_sources
+
+Data = PreparedDataset | list[Source]
+
+
+@contextmanager
+def open_data(names: Sequence[str], options: ReadOptions) -> Iterator[Data]:
+    """Open a prepared dataset if `names` is just that, and otherwise each of them as a source.
+
+    Args:
+        names: folders, files, Hub ids, or `-` for standard input.
+        options: how to read sources. A prepared dataset does not need them.
+
+    Raises:
+        FileNotFoundError: a name is neither on disk nor on the Hub.
+        ValueError: a source cannot be read as text, or the dataset is damaged or too new.
+    """
+    dataset = PreparedDataset.find(names[0]) if len(names) == 1 else None
+    if dataset is not None:
+        yield dataset
+    else:
+        with open_sources(names, options) as sources:
+            yield sources
