@@ -15,6 +15,8 @@ from pathlib import Path
 
 import psutil
 
+from sentcomp.runtime.hardware import describe_cpu
+
 RESULTS = Path("results/resources.json")
 
 
@@ -36,9 +38,6 @@ def main(name: str, *command: str) -> None:
         with contextlib.suppress(psutil.TimeoutExpired):
             process.wait(max(0.25, 50 * (time.process_time() - before)))
     seconds = time.monotonic() - started
-    from sentcomp.runtime.hardware import (
-        describe_cpu,  # only now: torch's pages would be shared with it
-    )
 
     measured = {
         "command": shlex.join(command),

@@ -17,7 +17,7 @@ from sentcomp.runtime.hardware import describe_cpu
 
 PROGRAMS = {
     "import_bert": ["-c", "from transformers import BertModel"],
-    "import_sentcomp": ["-c", "import sentcomp"],
+    "import_sentcomp": ["-c", "from sentcomp import SentComp"],
     "help": ["-m", "sentcomp", "--help"],
 }
 # In the page, so that the time runs from the keystroke to the changed answer.

@@ -1,18 +1,39 @@
 """A sentence becomes one vector, and that vector becomes the sentence again.
 
-The three names in `__all__` and the command line are the public interface. All else is internal.
+The names in `__all__` and the command line are the public interface. All else is internal.
 """
 
-import sys as _sys
-from pathlib import Path as _Path
+import importlib
+from typing import TYPE_CHECKING
+
+from . import auto_classes
+
+if TYPE_CHECKING:
+    from .codec import SentComp
+    from .configuration import SentCompConfig
+    from .modeling_sentcomp import SentCompForReconstruction
 
 __version__ = "0.1.0"
 __all__ = ["SentComp", "SentCompConfig", "SentCompForReconstruction"]
 
-# torch takes seconds to import. The `sentcomp` command imports what each subcommand needs
-# instead, so that `--help` and a mistyped flag are answered at once.
-_program = _sys.argv[0] if _sys.argv else ""
-if _Path(_sys.orig_argv[-len(_sys.argv)] if _program == "-m" else _program).stem != "sentcomp":
-    from .codec import SentComp
-    from .configuration import SentCompConfig
-    from .modeling_sentcomp import SentCompForReconstruction
+# Each name is imported on first use. torch takes seconds, which `--help` must not wait for.
+_MODULE_OF = {
+    "SentComp": "codec",
+    "SentCompConfig": "configuration",
+    "SentCompForReconstruction": "modeling_sentcomp",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in _MODULE_OF:
+        return getattr(importlib.import_module(f".{_MODULE_OF[name]}", __name__), name)
+    if name in _MODULE_OF.values():
+        return importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+auto_classes.register_with_transformers()

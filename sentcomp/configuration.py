@@ -1,7 +1,5 @@
 """The architecture's settings. Copied into every checkpoint, so it imports only transformers."""
 
-from typing import Any
-
 from transformers import BertConfig
 
 _FORMAT_VERSION = 1
@@ -39,6 +37,8 @@ class SentCompConfig(BertConfig):
     sentence in tokens, special tokens included.
 
     Args:
+        design: a key of `modeling_sentcomp.DESIGNS`. `None` is "packed" with packing, and
+            "pooled" otherwise.
         multiplier: m, how many decoder positions get the vector; the rest get ones. `None` is all.
         position_encoding: how a token's place is marked. "sinusoidal" and "learned" add a vector,
             "binding" multiplies by a learned key, and "packing" lays token codes side by side.
@@ -59,6 +59,9 @@ class SentCompConfig(BertConfig):
         meaning_vocab_size: the meaning table's rows, where tokens like " The" and " the" share one.
         meaning_scale: RMS of those numbers, where a token code's is 1.
         context_size: with packing, width of the decoder's guess at a token from its context.
+
+    Raises:
+        ValueError: a value is out of range, or two values do not go together.
     """
 
     model_type = "sentcomp"
@@ -67,6 +70,7 @@ class SentCompConfig(BertConfig):
     tie_word_embeddings: bool = False
     bos_token_id: int | None = None
     eos_token_id: int | None = None
+    design: str | None = None
     multiplier: int | None = 1
     position_encoding: str = "sinusoidal"
     key_init: str = "random"
@@ -85,7 +89,7 @@ class SentCompConfig(BertConfig):
     context_size: int = 16
     format_version: int = _FORMAT_VERSION
 
-    def __post_init__(self, **kwargs: Any) -> None:
+    def __post_init__(self, **kwargs: object) -> None:
         if self.vocab_size == _BERT_VOCAB_SIZE and self.bos_token_id is self.eos_token_id is None:
             self.bos_token_id, self.eos_token_id = _BERT_CLS_ID, _BERT_SEP_ID
         super().__post_init__(**kwargs)
@@ -93,28 +97,24 @@ class SentCompConfig(BertConfig):
         self._check_combinations()
 
     @property
-    def _encoder_width(self) -> int:
-        return self.meaning_size or self.hidden_size
-
-    @property
-    def _decoder_width(self) -> int:
+    def decoder_width(self) -> int:
         return self.decoder_hidden_size or self.hidden_size
 
     @property
-    def _decoder_depth(self) -> int:
+    def decoder_depth(self) -> int:
         return (
             self.num_hidden_layers if self.num_decoder_layers is None else self.num_decoder_layers
         )
 
     @property
-    def _length_code_size(self) -> int:
+    def length_code_size(self) -> int:
         """With packing: the numbers that hold the length's bits, and one for their parity."""
         return self.max_position_embeddings.bit_length() + 1
 
     @property
-    def _wording_size(self) -> int:
+    def wording_size(self) -> int:
         """With packing: the numbers that a sentence's tokens share."""
-        return self.hidden_size - self.meaning_size - self._length_code_size
+        return self.hidden_size - self.meaning_size - self.length_code_size
 
     def _check_values(self) -> None:
         if self.format_version > _FORMAT_VERSION:
@@ -146,7 +146,10 @@ class SentCompConfig(BertConfig):
                     f"{name} {getattr(self, name)} is not a multiple of num_attention_heads "
                     f"{self.num_attention_heads}; change one of them"
                 )
-        binding, packing = (self.position_encoding == kind for kind in ("binding", "packing"))
+        binding = self.position_encoding == "binding"
+        packing = self.position_encoding == "packing"
+        if self.design in ("pooled", "packed") and packing != (self.design == "packed"):
+            raise ValueError("design 'packed' and position_encoding 'packing' go together")
         if packing != bool(self.meaning_size):
             raise ValueError("position_encoding 'packing' and a meaning_size go together")
         if (binding or packing) and (self.embedding_size is None or self.multiplier is not None):
@@ -154,13 +157,13 @@ class SentCompConfig(BertConfig):
                 f"position_encoding {self.position_encoding!r} needs an embedding_size and an "
                 "infinite multiplier (None)"
             )
-        if packing and self._wording_size < 2 * self.max_position_embeddings:
+        if packing and self.wording_size < 2 * self.max_position_embeddings:
             raise ValueError(
-                f"hidden_size {self.hidden_size} leaves {self._wording_size} numbers for wording, "
+                f"hidden_size {self.hidden_size} leaves {self.wording_size} numbers for wording, "
                 f"under 2 for each of max_position_embeddings {self.max_position_embeddings}; "
                 "lower that or meaning_size"
             )
-        if (self.embedding_size or 0) > min(self.hidden_size, self._decoder_width):
+        if (self.embedding_size or 0) > min(self.hidden_size, self.decoder_width):
             raise ValueError(f"embedding_size {self.embedding_size} is wider than the model")
         if self.tie_word_embeddings and not self.embedding_size and self.decoder_hidden_size:
             raise ValueError("tie_word_embeddings with a decoder_hidden_size needs embedding_size")

@@ -48,5 +48,5 @@ def test_results_are_those_of_the_bundled_weights(codec):
     results = json.loads((ROOT / "results/small.json").read_text())
     bundled = ROOT / "sentcomp/pretrained/sentcomp-small"
     assert json.loads((bundled / "results.json").read_text()) == results
-    assert results["model"]["weights"] == codec._fingerprint
+    assert results["model"]["weights"] == codec.tokens.known_fingerprints[-1]  # release 1's
     assert (bundled / "model.safetensors").stat().st_size <= 25_000_000

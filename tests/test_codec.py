@@ -12,8 +12,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sentcomp import SentComp
-from sentcomp import codec as codec_module
-from sentcomp._sample_text import LONG_SENTENCE, QUERIES, SENTENCES
+from sentcomp.codec import text as codec_module
+from sentcomp.evaluation.sample_text import LONG_SENTENCE, QUERIES, SENTENCES
 
 CASES = [json.loads(line) for line in (Path(__file__).parent / "roundtrip.jsonl").open()]
 
@@ -129,7 +129,7 @@ def test_loading_names_what_is_wrong(codec, tmp_path):
     with pytest.raises(ValueError, match="not a sentcomp model"):
         SentComp.from_pretrained(tmp_path)
     codec.save_pretrained(tmp_path)
-    assert SentComp.from_pretrained(tmp_path)._fingerprint == codec._fingerprint
+    assert SentComp.from_pretrained(tmp_path)._fingerprint == codec.tokens.fingerprint
     (tmp_path / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(OSError, match="cannot load"):
         SentComp.from_pretrained(tmp_path)

@@ -9,8 +9,8 @@ from conftest import CHROMIUM
 from playwright.sync_api import expect, sync_playwright
 
 from sentcomp import SentComp
-from sentcomp._sample_text import LONG_SENTENCE
-from sentcomp.demo import _Answers
+from sentcomp.demo.answers import Answers
+from sentcomp.evaluation.sample_text import LONG_SENTENCE
 
 MARKUP = '<img src=x onerror="document.title=1"> **b** $x$ {{ 7*7 }} ${7*7}'
 
@@ -72,7 +72,7 @@ def test_a_visit_in_a_real_browser(server):
 
 
 def test_a_checkpoint_without_meaning_says_so(tiny_run):
-    answers = _Answers(SentComp.from_pretrained(tiny_run))
+    answers = Answers(SentComp.from_pretrained(tiny_run))
     assert "no meaning part" in answers.search("a dog", "the dog left\nthe river")
     assert "<img" in answers.reconstruct("the dog left", 0.1)[1]
     assert "at most" in answers.search("a dog", "a\n" * 1000)

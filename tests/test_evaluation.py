@@ -6,12 +6,13 @@ import pytest
 from conftest import make_sentences
 from scipy.stats import spearmanr
 
-from sentcomp._sample_text import LONG_SENTENCE, SENTENCES
 from sentcomp.evaluation import bench, scoring
 from sentcomp.evaluation.examples import round_trip
 from sentcomp.evaluation.metric import ReconstructionAccuracy
 from sentcomp.evaluation.options import Condition
+from sentcomp.evaluation.sample_text import LONG_SENTENCE, SENTENCES
 from sentcomp.evaluation.similarity import read_pairs
+from sentcomp.reporting.speed import format_bench
 
 
 def test_the_metric_on_a_worked_example():
@@ -122,4 +123,4 @@ def test_bench_compares_on_the_same_sentences(
     for job in (results["round_trip"], results["encode"]):
         rates = job["per_second"]
         assert job["ratio"] == {key: rates["ours"] / rates[key] for key in ("float32", "bfloat16")}
-    assert "teacher in bfloat16" in bench.format_bench(results)
+    assert "teacher in bfloat16" in format_bench(results)

@@ -82,14 +82,14 @@ def test_the_bundled_encoder_is_the_default_and_is_not_copied(sentcomp, lm_flags
 def test_an_interrupted_run_ends_with_the_same_weights(
     sentcomp, lm_flags, lm_run, tmp_path, monkeypatch
 ):
-    compute_loss = training._Trainer.compute_loss
+    compute_loss = training.LanguageModelTrainer.compute_loss
 
     def interrupt(trainer, *arguments, **options):
         if trainer.state.global_step == 2:
             os.kill(os.getpid(), signal.SIGTERM)
         return compute_loss(trainer, *arguments, **options)
 
-    monkeypatch.setattr(training._Trainer, "compute_loss", interrupt)
+    monkeypatch.setattr(training.LanguageModelTrainer, "compute_loss", interrupt)
     assert sentcomp("lm", "train", *lm_flags, "--output_dir", tmp_path).code == 143
     assert sentcomp("lm", "generate", "--model", tmp_path / "checkpoint-3").code == 0
     assert "resuming" in sentcomp("lm", "train", *lm_flags, "--output_dir", tmp_path).err

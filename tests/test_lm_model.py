@@ -9,7 +9,7 @@ from datasets import Dataset
 from transformers import GPT2Config, GPT2Model
 
 from sentcomp import SentComp, SentCompConfig, SentCompForReconstruction
-from sentcomp.data_prep.tokenization import tokenize, train_byte_level_bpe
+from sentcomp.data_prep.tokenization import train_byte_level_bpe
 from sentcomp.lm import scoring
 from sentcomp.lm.checkpoint import LanguageModel, config_for
 from sentcomp.lm.generation import Continuation, generate, sampler
@@ -62,7 +62,7 @@ def as_split(*documents):
 
 def costs(model, encoder, *documents):
     split = as_split(*documents)
-    return scoring.sentence_nats(model, encoder._backend, split, range(len(split)))
+    return scoring.sentence_nats(model, encoder.tokens.backend, split, range(len(split)))
 
 
 def test_packing_gives_what_each_sequence_gives_alone():
@@ -115,7 +115,7 @@ def test_the_chances_of_all_sentences_sum_to_at_most_one(encoder, variant):
 
 def test_the_token_variant_is_a_plain_gpt2(encoder):
     model, document = make_model(encoder, "token"), ["A dog left.", "The storm came.", "Home."]
-    sentences = tokenize(encoder._backend, document)
+    sentences = encoder.tokens.tokenize(document)
     stream = torch.tensor([[1, *(token for ids in sentences for token in ids[1:])]])
     plain = model.head(stream, labels=stream).loss.item() * (stream.shape[1] - 1)
     assert sum(costs(model, encoder, document)) == pytest.approx(plain)
@@ -124,9 +124,9 @@ def test_the_token_variant_is_a_plain_gpt2(encoder):
 def test_a_model_that_knows_nothing_pays_for_each_token_and_each_end(encoder):
     model, document = make_model(encoder, "sentence"), ["Zoë left.", "A dog " * 9 + "left."]
     model.head.lm_head.weight.data.zero_()
-    short, long = (len(ids) - 2 for ids in tokenize(encoder._backend, document))
+    short, long = (len(ids) - 2 for ids in encoder.tokens.tokenize(document))
     ends = 1 + math.ceil(long / 12)  # the long one is in pieces, and pays for each one's end
-    scores = scoring.score(model, encoder._backend, as_split(document), None)
+    scores = scoring.score(model, encoder.tokens.backend, as_split(document), None)
     assert ends > 2 and scores["bytes"] == 10 + 59 + 2
     expected = (short + long + ends) * math.log2(model.config.vocab_size) / scores["bytes"]
     assert scores["bits_per_byte"] == pytest.approx(expected)
@@ -164,7 +164,7 @@ def test_generation_draws_from_the_distribution_that_is_scored(encoder, variant)
     model, document = make_model(encoder, variant), make_sentences(12)
     pieces = [
         piece
-        for index, ids in enumerate(tokenize(encoder._backend, document))
+        for index, ids in enumerate(encoder.tokens.tokenize(document))
         for piece in cut_to_pieces(ids, model.config, not index)
     ]
     script = iter([x for piece in pieces for x in (*piece.ids[1:-1], 0 if piece.goes_on else 2)])
@@ -185,7 +185,7 @@ def test_it_overfits_one_document(encoder, variant):
     # They all start alike, so only the context says which comes next.
     document = [f"The {x} left." for x in ("dog", "ferry", "doctor", "horse", "storm")]
     model = make_model(encoder, variant, spread=None)
-    sentences = tokenize(encoder._backend, document)
+    sentences = encoder.tokens.tokenize(document)
     window = [Piece(ids, opens_document=not index) for index, ids in enumerate(sentences)]
     batch, optimizer = (
         as_batch([window], model.config),

@@ -7,14 +7,13 @@ from transformers import AutoModel
 from transformers.models.bert.modeling_bert import BertLayer
 
 from sentcomp import SentCompConfig, SentCompForReconstruction
-from sentcomp._token_codec import pad
-from sentcomp.modeling_sentcomp import (
-    _best_nearby_tokens,
-    _best_tokens,
-    _Readout,
-    _sampled_cross_entropy,
-    _Stack,
-    _unit_rms,
+from sentcomp.codec.batching import pad
+from sentcomp.modeling_layers import LayerStack, unit_rms
+from sentcomp.modeling_readout import (
+    Readout,
+    best_nearby_tokens,
+    best_tokens,
+    sampled_cross_entropy,
 )
 
 BASE = {
@@ -119,7 +118,7 @@ def test_wiring_matches_the_paper_written_out_with_plain_layers(multiplier, atte
 
 def test_leading_token_shortcut_matches_plain_layers_and_their_gradients():
     torch.manual_seed(0)
-    stack = _Stack(SentCompConfig(**BASE), 96, 2).double()
+    stack = LayerStack(SentCompConfig(**BASE), 96, 2).double()
     hidden, mask = torch.randn(3, 9, 96).double(), sentences(7, 2, 4)["attention_mask"].bool()
     direction, weights = torch.randn(3, 96).double(), list(stack.parameters())
     results = []
@@ -134,7 +133,7 @@ def test_blockwise_argmax_matches_plain_argmax(vocabulary):
     torch.manual_seed(0)
     queries, table = torch.randn(100, 9), torch.randn(vocabulary, 9)
     scores, expected = (queries @ table.T).topk(2)
-    token_ids, margins = _best_tokens(queries, table)
+    token_ids, margins = best_tokens(queries, table)
     assert torch.equal(token_ids, expected[:, 0])
     terms = (queries * table[token_ids]).abs().sum(1)
     torch.testing.assert_close(margins, (scores[:, 0] - scores[:, 1]) / terms)
@@ -144,23 +143,23 @@ def test_blockwise_argmax_matches_plain_argmax(vocabulary):
 @pytest.mark.parametrize(("noise", "believed"), [(0, 1e-3), (0.01, 0.01), (0.3, 1e-3), (0.3, 0.3)])
 def test_banded_search_matches_the_full_search(code_size, noise, believed):
     torch.manual_seed(0)
-    codes = _unit_rms(torch.randn(5000, code_size))
+    codes = unit_rms(torch.randn(5000, code_size))
     seen = codes[torch.randint(5000, (700,))] + noise * torch.randn(700, code_size)
     queries = torch.cat([seen / believed**2, torch.randn(700, 3)], 1).double()
     table = torch.cat([codes, 3 * torch.randn(5000, 3)], 1).double()
-    expected, true_margins = _best_tokens(queries, table)
-    token_ids, margins = _best_nearby_tokens(queries, table, code_size)
+    expected, true_margins = best_tokens(queries, table)
+    token_ids, margins = best_nearby_tokens(queries, table, code_size)
     assert torch.equal(token_ids, expected)
     assert (margins > 0).all() and (margins <= true_margins + 1e-9).all()
 
 
 def test_sampled_softmax_estimates_the_full_loss():
     torch.manual_seed(0)
-    readout = _Readout(None, torch.randn(20, 4) / 2, torch.randn(2000, 4))
+    readout = Readout(None, torch.randn(20, 4) / 2, torch.randn(2000, 4))
     targets = torch.randint(2000, (20,))
     full = F.cross_entropy(readout.queries @ readout.table.T, targets, reduction="sum")
-    torch.testing.assert_close(_sampled_cross_entropy(readout, targets, 2000), full)
-    draws = torch.stack([_sampled_cross_entropy(readout, targets, 200) for _ in range(30)])
+    torch.testing.assert_close(sampled_cross_entropy(readout, targets, 2000), full)
+    draws = torch.stack([sampled_cross_entropy(readout, targets, 200) for _ in range(30)])
     assert draws.std() > 0 and draws.mean().item() == pytest.approx(full.item(), rel=0.01)
 
 

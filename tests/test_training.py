@@ -14,8 +14,8 @@ from safetensors.torch import load_file
 from transformers import AutoModel
 
 from sentcomp import SentCompForReconstruction
+from sentcomp.autoencoder.trainer import SentCompTrainer
 from sentcomp.training import checkpoints
-from sentcomp.training.autoencoder import SentCompTrainer
 
 TRAIN = ROOT / "train.py"
 ACCELERATE = ("-m", "accelerate.commands.launch")

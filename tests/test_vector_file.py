@@ -12,7 +12,7 @@ import pytest
 from conftest import make_sentences
 from datasets import load_dataset
 
-from sentcomp import vector_file
+from sentcomp.storage import text_files
 
 TEXT = "  Chapter 1\r\n\r\nThe café cost €3.  “Fine,” he\rsaid.\n\n\t" + "no stop " * 200
 FILES = {
@@ -40,7 +40,7 @@ def encode(tmp_path, sentcomp):
     ("kind", "dtype"), [*((kind, "float32") for kind in FILES), ("bom", "float16"), ("bom", "int8")]
 )
 def test_a_text_file_comes_back_byte_for_byte(kind, dtype, encode, sentcomp, tmp_path, monkeypatch):
-    monkeypatch.setattr(vector_file, "_CHARACTERS_PER_READ", 700)
+    monkeypatch.setattr(text_files, "_CHARACTERS_PER_READ", 700)
     assert encode("a.txt", FILES[kind], "--dtype", dtype).code == 0
     assert sentcomp("decode", tmp_path / "v.parquet", "--out", tmp_path / "b.txt").code == 0
     assert (tmp_path / "b.txt").read_bytes() == FILES[kind]

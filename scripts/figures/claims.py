@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sentcomp import _paper
+from sentcomp.evaluation import paper
 
-from .records import Rows, load, named_cells, seeds, spread, told
+from .records import Rows, accuracy_given_length, load, named_cells, seeds, spread
 
 # Each takes weighted accuracy in percent as (depth, multiplier, width), and is averaged.
 _CLAIMS: dict[tuple[str, str], Callable[[np.ndarray], np.ndarray]] = {
@@ -52,8 +52,8 @@ def verdict(difference: float, seed_spread: float) -> str:
 def claims() -> Rows:
     sweep = load("miniature")
     shape = [len(values) for values in sweep["axes"].values()]
-    ours = np.reshape([told(x) for x in sweep["cells"][: np.prod(shape)]], shape)
-    theirs = np.reshape(list(_paper.WEIGHTED_ACCURACY.values()), shape)
+    ours = np.reshape([accuracy_given_length(x) for x in sweep["cells"][: np.prod(shape)]], shape)
+    theirs = np.reshape(list(paper.WEIGHTED_ACCURACY.values()), shape)
     rows = [["Claim", "Measured as", "The paper's table", "Ours", "Verdict"]]
     for labels, measure in _CLAIMS.items():
         printed, found = measure(theirs).mean(), measure(ours).mean()
@@ -63,13 +63,16 @@ def claims() -> Rows:
 
 def preliminary() -> Rows:
     sweep = load("miniature")
-    usual = np.mean([told(x) for x in seeds(sweep)])
+    usual = np.mean([accuracy_given_length(x) for x in seeds(sweep)])
     rows = [["Change", "Weighted", "Against the seeds' mean", "Effect"]]
     words = {"held": "helps", "failed": "hurts"}
     for entry in named_cells(sweep):
         if entry not in seeds(sweep):
-            effect = verdict(told(entry) - usual, spread(sweep))
-            scores = f"{told(entry):.2f}", f"{told(entry) - usual:+.2f}"
+            effect = verdict(accuracy_given_length(entry) - usual, spread(sweep))
+            scores = (
+                f"{accuracy_given_length(entry):.2f}",
+                f"{accuracy_given_length(entry) - usual:+.2f}",
+            )
             rows.append([entry["name"], *scores, words.get(effect, effect)])
     return rows
 
@@ -78,7 +81,7 @@ def seed_spread() -> Rows:
     sweep = load("miniature")
     return [
         [*(f"Seed {x['seed']}" for x in seeds(sweep)), "Spread"],
-        [*(f"{told(x):.2f}" for x in seeds(sweep)), f"{spread(sweep):.2f}"],
+        [*(f"{accuracy_given_length(x):.2f}" for x in seeds(sweep)), f"{spread(sweep):.2f}"],
     ]
 
 

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from sentcomp.evaluation import plots
-from sentcomp.hub.cards import _as_text
-from sentcomp.lm.bench import bench_rows
-from sentcomp.lm.probe import probe_rows
+from sentcomp.hub.cards import escape_markdown
+from sentcomp.lm.report import bench_rows, probe_rows
+from sentcomp.reporting import plots
 
 from .records import Rows, load
 
@@ -44,7 +43,7 @@ def lm_samples() -> Rows:
     for recipe, run in _runs().items():
         sample = run["samples"][-1]
         texts = sample["prompt"] or "None", " ".join(sample["text"])
-        rows.append([f"`{recipe}`", *map(_as_text, texts)])
+        rows.append([f"`{recipe}`", *map(escape_markdown, texts)])
     return rows
 
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from sentcomp import _paper
-from sentcomp.evaluation import plots
+from sentcomp.evaluation import paper
 from sentcomp.hub.cards import card_plot
+from sentcomp.reporting import plots
 
-from .records import cell, load, told
+from .records import accuracy_given_length, cell, load
 
 
 def fast_by_length() -> Any:
@@ -24,7 +24,9 @@ def miniature_grid() -> Any:
     for axes, width in zip(figure.subplots(1, len(widths), sharey=True), widths, strict=True):
         for multiplier in multipliers:
             scores = [
-                told(cell(sweep, num_hidden_layers=x, multiplier=multiplier, hidden_size=width))
+                accuracy_given_length(
+                    cell(sweep, num_hidden_layers=x, multiplier=multiplier, hidden_size=width)
+                )
                 for x in depths
             ]
             axes.plot(depths, scores, ".-", label=f"m = {multiplier}".replace("inf", "∞"))
@@ -37,7 +39,7 @@ def miniature_grid() -> Any:
 
 def miniature_by_length() -> Any:
     curves = []
-    for depth in _paper.DEPTHS:
+    for depth in paper.DEPTHS:
         columns = cell(load("miniature"), num_hidden_layers=depth)["by_length"]
         rows = [dict(zip(columns, x, strict=True)) for x in zip(*columns.values(), strict=True)]
         curves.append((rows, f"ℓ = {depth}", ".-"))

@@ -1,8 +1,8 @@
 """The tables of the README and docs/results.md."""
 
-from sentcomp import _paper
-from sentcomp.evaluation.bench import bench_rows
-from sentcomp.evaluation.text import control_rows, score_rows
+from sentcomp.evaluation.paper import BEST
+from sentcomp.reporting.scores import control_rows, score_rows
+from sentcomp.reporting.speed import bench_rows
 
 from .records import Rows, condition, load
 
@@ -35,7 +35,7 @@ def headline() -> Rows:
             f"`fast` recipe, {minutes:.0f} minutes on two cores: tokens right",
             f"{fast['test']['weighted_accuracy']:.2%}",
             f"{fast['test']['untrained']['weighted_accuracy']:.2%} untrained; "
-            f"{_paper.BEST['weighted_accuracy']:.2%} for the paper's best, on its own text",
+            f"{BEST['weighted_accuracy']:.2%} for the paper's best, on its own text",
         ],
     ]
 
@@ -53,7 +53,7 @@ def runs() -> Rows:
 def fast() -> Rows:
     others = control_rows(load("fast")) | {
         "Control: orthogonal keys, untrained": load("fast-orthogonal")["test"],
-        "The paper's best, on its own text": _paper.BEST,
+        "The paper's best, on its own text": BEST,
         "No arguments (`fast-demo`), on its own text": load("fast-demo")["test"],
     }
     return score_rows(load("fast")["test"], others)

@@ -26,7 +26,7 @@ def named_cells(sweep: dict[str, Any]) -> list[dict[str, Any]]:
     return [each for each in sweep["cells"] if "=" not in each["name"]]
 
 
-def told(entry: dict[str, Any]) -> float:
+def accuracy_given_length(entry: dict[str, Any]) -> float:
     """Weighted accuracy in percent, told the length: the paper's own measure."""
     return 100 * entry["told_length"]["weighted_accuracy"]
 
@@ -37,5 +37,5 @@ def seeds(sweep: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def spread(sweep: dict[str, Any]) -> float:
-    scores = list(map(told, seeds(sweep)))
+    scores = list(map(accuracy_given_length, seeds(sweep)))
     return max(scores) - min(scores)

@@ -1,10 +1,9 @@
 """The tables of docs/paper.md, but for the verdicts."""
 
-from sentcomp import _paper
-from sentcomp.evaluation.corpus_tables import length_rows, total_rows
-from sentcomp.evaluation.sizes import size_rows
-from sentcomp.sweeps.estimate import duration, seconds_at_paper_scale
-from sentcomp.sweeps.tables import cell_rows, grid_rows
+from sentcomp.evaluation import paper
+from sentcomp.reporting.corpus import length_rows, total_rows
+from sentcomp.reporting.sizes import size_rows
+from sentcomp.sweeps.tables import cell_rows, duration, grid_rows, seconds_at_paper_scale
 
 from .records import Rows, cell, load
 
@@ -27,7 +26,7 @@ def paper_cost() -> Rows:
     return [
         ["", "Cheapest cell", "Dearest cell", f"All {len(cells)}"],
         [
-            f"With {_paper.TRAINING_SENTENCES:,} sentences a cell",
+            f"With {paper.TRAINING_SENTENCES:,} sentences a cell",
             *map(duration, (min(costs), max(costs), sum(costs))),
         ],
     ]
@@ -57,7 +56,7 @@ def repeats() -> Rows:
     sweep = load("miniature")
     counts = {
         f"Miniature, ℓ = {depth}": cell(sweep, num_hidden_layers=depth)["wrong_tokens"]
-        for depth in _paper.DEPTHS
+        for depth in paper.DEPTHS
     } | {"`fast`": load("fast")["test"]["wrong_tokens"]}
     shares = ("repeats", "by_chance", "repeats_earlier")
     return [

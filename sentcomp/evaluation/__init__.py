@@ -1,1 +1,1 @@
-"""Scores, plots and the benchmark. Internal: the public interface is the command line."""
+"""Metrics and benchmarks. They give numbers, which `reporting` lays out and draws."""

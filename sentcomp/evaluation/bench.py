@@ -8,14 +8,13 @@ from typing import Any
 
 import torch
 
-from .._token_codec import decode_ids, encode_ids
 from ..codec import SentComp
 from ..configuration import SentCompConfig
-from ..data_prep.tokenization import detokenize, load_tokenizer, tokenize
+from ..data_prep.tokenization import load_tokenizer
 from ..modeling_sentcomp import SentCompForReconstruction
 from ..runtime.extras import require
 from ..runtime.hardware import describe_hardware, has_fast_bfloat16
-from ..runtime.terminal import progress, table
+from ..runtime.terminal import progress
 
 PAPER_BEST_SHAPE = {
     "hidden_size": 2048,
@@ -39,9 +38,9 @@ def _rate(job: Job, texts: list[str]) -> float:
 
 def _round_trip_told_length(codec: SentComp, texts: list[str]) -> list[str]:
     """As in the paper. With random weights, the length read from a vector would be far off."""
-    sentences = tokenize(codec._backend, texts)
-    decoded = decode_ids(codec.model, encode_ids(codec.model, sentences), list(map(len, sentences)))
-    return detokenize(codec._backend, decoded.token_ids)
+    sentences = codec.tokens.tokenize(texts)
+    decoded = codec.tokens.decode(codec.tokens.encode(sentences), list(map(len, sentences)))
+    return codec.tokens.detokenize(decoded.token_ids)
 
 
 def _compare(
@@ -71,12 +70,7 @@ def bench(
 ) -> dict[str, Any]:
     library = require("sentence_transformers", "teacher")
     device, tokenizer = codec.model.device, load_tokenizer(paper_tokenizer)
-    limit = codec.model.config.max_position_embeddings
-    texts = [
-        x
-        for x, ids in zip(texts, tokenize(codec._backend, texts), strict=True)
-        if len(ids) <= limit
-    ]
+    texts, limit = codec.tokens.texts_within_limit(texts), codec.tokens.limit
     if not texts:
         raise ValueError(
             f"no sentence is within the model's limit of {limit} tokens; name other text"
@@ -99,37 +93,9 @@ def bench(
     return {
         "hardware": describe_hardware(device),
         "repeats": repeats,
-        "mean_tokens": statistics.mean(map(len, tokenize(codec._backend, texts))),
+        "mean_tokens": statistics.mean(map(len, codec.tokens.tokenize(texts))),
         "round_trip": _compare(
             "Round trips", round_trip, papers, texts[::_ROUND_TRIP_SHARE], repeats
         ),
         "encode": _compare("Encoding", codec.encode, teachers, texts, repeats),
     }
-
-
-def bench_rows(results: dict[str, Any]) -> list[list[str]]:
-    rows = [["Sentences per second", "Ours", "Peer", "Ratio", "Range"]]
-    peers = {
-        "round_trip": "Round trip, against the paper's best shape",
-        "encode": "Encoding, against the teacher",
-    }
-    for key, title in peers.items():
-        rates = results[key]["per_second"]
-        for dtype, ratio in results[key]["ratio"].items():
-            spread = "{:.0f} to {:.0f}".format(*results[key]["ratio_range"][dtype])
-            rows.append(
-                [
-                    f"{title} in {dtype}",
-                    f"{rates['ours']:,.0f}",
-                    f"{rates[dtype]:,.1f}",
-                    f"{ratio:.0f}×",
-                    spread,
-                ]
-            )
-    return rows
-
-
-def format_bench(results: dict[str, Any]) -> str:
-    return "{device}, {threads} threads\n\n".format(**results["hardware"]) + table(
-        bench_rows(results)
-    )

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._token_codec import decode_ids, encode_ids
-from ..codec import SentComp, _checked_texts
-from ..data_prep.tokenization import detokenize
+from ..codec import SentComp
+from ..codec.checks import checked_texts
 from .options import Condition
 from .scoring import degrade
 
@@ -25,9 +24,9 @@ class RoundTrip(NamedTuple):
 def marked(codec: SentComp, ids: list[int], other: list[int]) -> list[tuple[str, bool]]:
     """The text of `ids` in pieces, true where `other` has another token in that place."""
     wrong = [a != b for a, b in itertools.zip_longest(ids[1:-1], other[1:-1])]
-    (text,) = detokenize(codec._backend, [ids])
+    (text,) = codec.tokens.detokenize([ids])
     # Text is not the sum of its tokens' texts, so each token gets what it adds to the prefix.
-    prefixes = detokenize(codec._backend, [ids[: n + 2] for n in range(1, len(ids) - 1)])
+    prefixes = codec.tokens.detokenize([ids[: n + 2] for n in range(1, len(ids) - 1)])
     spans: list[tuple[str, bool]] = []
     shown, carried = 0, False
     for prefix, is_wrong in zip(prefixes, wrong, strict=False):
@@ -43,12 +42,10 @@ def marked(codec: SentComp, ids: list[int], other: list[int]) -> list[tuple[str,
 
 def round_trip(codec: SentComp, text: str, noise: float = 0.0) -> RoundTrip:
     """The noise is the same draw every time, so that a higher level only adds to a lower one."""
-    (ids,) = codec._tokenize_within_limit(_checked_texts(text), ["the text"])
-    vectors = degrade(
-        encode_ids(codec.model, [ids]), Condition(noise=noise), np.random.default_rng(0)
-    )
-    (returned,) = decode_ids(codec.model, vectors).token_ids
+    (ids,) = codec.tokens.tokenize_within_limit(checked_texts(text), ["the text"])
+    vectors = degrade(codec.tokens.encode([ids]), Condition(noise=noise), np.random.default_rng(0))
+    (returned,) = codec.tokens.decode(vectors).token_ids
     wrong = sum(a != b for a, b in itertools.zip_longest(returned[1:-1], ids[1:-1]))
-    (reconstruction,) = detokenize(codec._backend, [returned])
+    (reconstruction,) = codec.tokens.detokenize([returned])
     spans, unknown = marked(codec, returned, ids), ids.count(codec.tokenizer.unk_token_id)
     return RoundTrip(text, reconstruction, spans, len(ids) - 2, wrong, unknown, vectors[0])

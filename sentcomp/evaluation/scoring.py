@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._storage import restore, store
-from .._token_codec import decode_ids, encode_ids
 from ..codec import SentComp
-from ..data_prep.tokenization import detokenize, ordinary_token_ids, tokenize
-from ..modeling_sentcomp import SentCompForReconstruction, _add_noise, _Stack
+from ..codec.precision import restore, store
+from ..codec.tokens import TokenCodec
+from ..data_prep.tokenization import ordinary_token_ids
+from ..modeling_layers import LayerStack, add_noise
 from ..runtime.terminal import progress
 from .errors import Errors
 from .options import CLEAN, Condition
@@ -23,7 +23,7 @@ _SENTENCES_PER_CHUNK = 2048
 
 def without_layers(codec: SentComp) -> SentComp:
     model = copy.deepcopy(codec.model)
-    for stack in [module for module in model.modules() if isinstance(module, _Stack)]:
+    for stack in [module for module in model.modules() if isinstance(module, LayerStack)]:
         stack.layers = torch.nn.ModuleList()
     return SentComp(model, codec.tokenizer)
 
@@ -32,34 +32,34 @@ def degrade(vectors: np.ndarray, condition: Condition, random: np.random.Generat
     """The vectors after the condition's noise and storage."""
     if condition.noise:
         epsilon = torch.from_numpy(random.standard_normal(vectors.shape, np.float32))
-        vectors = _add_noise(torch.from_numpy(vectors), condition.noise, epsilon).numpy()
+        vectors = add_noise(torch.from_numpy(vectors), condition.noise, epsilon).numpy()
     return restore(*store(vectors, condition.dtype))
 
 
 def _reconstruct(
-    model: SentCompForReconstruction,
+    tokens: TokenCodec,
     sentences: list[list[int]],
     condition: Condition,
     random: np.random.Generator,
-    also_told: bool,
+    also_with_lengths: bool,
 ) -> tuple[list[list[int]], list[list[int]]]:
-    """Predictions from the vector alone, and told the length. Those over the limit get none."""
-    limit = model.config.max_position_embeddings
-    fitting = [ids for ids in sentences if len(ids) <= limit]
-    vectors = degrade(encode_ids(model, fitting), condition, random)
-    alone = decode_ids(model, vectors).token_ids
-    told = list(alone)
-    wrong = [row for row, ids in enumerate(fitting) if also_told and len(alone[row]) != len(ids)]
-    if wrong:
-        again = decode_ids(model, vectors[wrong], [len(fitting[row]) for row in wrong]).token_ids
-        for row, ids in zip(wrong, again, strict=True):
-            told[row] = ids
+    """Predictions from the vector alone, and with the true length. Overlong sentences get none."""
+    fitting = [ids for ids in sentences if len(ids) <= tokens.limit]
+    vectors = degrade(tokens.encode(fitting), condition, random)
+    alone = tokens.decode(vectors).token_ids
+    with_lengths = list(alone)
+    wrong_length = [row for row, ids in enumerate(fitting) if len(alone[row]) != len(ids)]
+    if also_with_lengths and wrong_length:
+        true_lengths = [len(fitting[row]) for row in wrong_length]
+        again = tokens.decode(vectors[wrong_length], true_lengths).token_ids
+        for row, ids in zip(wrong_length, again, strict=True):
+            with_lengths[row] = ids
 
     def aligned(predictions: list[list[int]]) -> list[list[int]]:
         remaining = iter(predictions)
-        return [next(remaining) if len(ids) <= limit else [] for ids in sentences]
+        return [next(remaining) if len(ids) <= tokens.limit else [] for ids in sentences]
 
-    return aligned(alone), aligned(told)
+    return aligned(alone), aligned(with_lengths)
 
 
 def _random_like(
@@ -82,7 +82,7 @@ def score(
     from .metric import ReconstructionAccuracy, summarise  # `evaluate` takes seconds to import
 
     codec = without_layers(codec) if condition.without_layers else codec
-    model, tokenizer = codec.model, codec.tokenizer
+    tokens, tokenizer = codec.tokens, codec.tokenizer
     ordinary_ids = ordinary_token_ids(tokenizer)
     noise_random, control_random = np.random.default_rng(seed).spawn(2)
     metric, errors = ReconstructionAccuracy(), errors or Errors(seed)
@@ -97,18 +97,20 @@ def score(
         for batch in batches:
             for start in range(0, len(batch), _SENTENCES_PER_CHUNK):
                 texts = batch[start : start + _SENTENCES_PER_CHUNK]
-                sentences = tokenize(codec._backend, texts)
-                alone, told = _reconstruct(model, sentences, condition, noise_random, controls)
+                sentences = tokens.tokenize(texts)
+                alone, with_lengths = _reconstruct(
+                    tokens, sentences, condition, noise_random, controls
+                )
                 tally("real", alone, sentences)
                 errors.add(alone, sentences)
-                returned = detokenize(codec._backend, alone)
+                returned = tokens.detokenize(alone)
                 counts["exact_text"] += sum(a == b for a, b in zip(texts, returned, strict=True))
                 counts["over_limit"] += alone.count([])
                 counts["unknown_tokens"] += sum(x.count(tokenizer.unk_token_id) for x in sentences)
                 if controls:
-                    tally("told_length", told, sentences)
+                    tally("told_length", with_lengths, sentences)
                     noise = _random_like(sentences, ordinary_ids, control_random)
-                    guesses, _ = _reconstruct(model, noise, condition, control_random, False)
+                    guesses, _ = _reconstruct(tokens, noise, condition, control_random, False)
                     tally("random_tokens", guesses, noise)
                 bar.update(len(texts))
 

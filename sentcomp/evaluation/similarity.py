@@ -76,7 +76,7 @@ def score_pairs(
         np.random.default_rng(seed),
     )
     first, second = (
-        codec._meaning_of(degrade(codec.encode(x), condition, random))
+        codec.tokens.meaning(degrade(codec.encode(x), condition, random))
         for x in (pairs.first, pairs.second)
     )
     ranks = pd.DataFrame({"ours": np.sum(first * second, axis=1), "theirs": pairs.scores}).rank()

@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 
-from .. import _paper
 from ..configuration import SentCompConfig
 from ..modeling_sentcomp import SentCompForReconstruction
+from . import paper
 
 
 def _count(module: Any) -> int:
@@ -15,8 +15,8 @@ def _count(module: Any) -> int:
 
 def _parts(width: int) -> dict[str, int]:
     models = {}
-    for depth in _paper.DEPTHS:
-        heads = _paper.attention_heads(width)
+    for depth in paper.DEPTHS:
+        heads = paper.attention_heads(width)
         config = SentCompConfig(
             hidden_size=width, num_hidden_layers=depth, num_attention_heads=heads
         )
@@ -32,16 +32,4 @@ def _parts(width: int) -> dict[str, int]:
 
 
 def count_parameters() -> dict[str, Any]:
-    return {"parameters": {str(width): _parts(width) for width in _paper.WIDTHS}}
-
-
-def size_rows(results: dict[str, Any]) -> list[list[str]]:
-    by_width = results["parameters"]
-    rows = [["Millions", *(x for width in by_width for x in (f"d = {width}", "Paper"))]]
-    for part in next(iter(by_width.values())):
-        printed = _paper.MILLIONS_OF_PARAMETERS.get(part)
-        row = [part]
-        for index, counts in enumerate(by_width.values()):
-            row += [f"{counts[part] / 1e6:.2f}", f"{printed[index]:.2f}" if printed else ""]
-        rows.append(row)
-    return rows
+    return {"parameters": {str(width): _parts(width) for width in paper.WIDTHS}}

@@ -11,10 +11,10 @@ import jinja2
 import yaml
 from huggingface_hub import DatasetCardData, EvalResult, ModelCardData
 
-from .. import _paper
 from ..data_prep.dataset import DATA_FILES
-from ..evaluation.plots import Curve, accuracy_by_length
-from ..evaluation.text import control_rows, describe_condition, score_rows, start_label
+from ..evaluation import paper
+from ..reporting.plots import Curve, accuracy_by_length
+from ..reporting.scores import control_rows, describe_condition, score_rows, start_label
 from ..runtime.terminal import printable
 
 PLOT = "accuracy_by_length.png"
@@ -22,7 +22,7 @@ _METRICS = ("mean_accuracy", "weighted_accuracy", "exact_match", "exact_text")
 _SIZES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M", "100M<n<1B")
 
 
-def _as_text(value: object) -> str:
+def escape_markdown(value: object) -> str:
     """Inert in Markdown and HTML alike."""
     escaped = html.escape(printable(str(value)), quote=False)
     return re.sub(r"[\\`*_\[\]|~$@:!]", lambda match: f"&#{ord(match[0])};", escaped)
@@ -42,7 +42,7 @@ def render(template: str, metadata: Any, **values: Any) -> str:
         keep_trailing_newline=True,
     )
     environment.filters |= {
-        "text": _as_text,
+        "text": escape_markdown,
         "code": _as_code,
         "literal": json.dumps,
         "shell": shlex.quote,
@@ -53,11 +53,11 @@ def render(template: str, metadata: Any, **values: Any) -> str:
 
 
 def safe_title(title: str) -> str:
-    return _as_text(title) if re.search(r"[^\w.-]", title) else title
+    return escape_markdown(title) if re.search(r"[^\w.-]", title) else title
 
 
 def held_out_name(results: dict[str, Any]) -> str:
-    return f"Held-out sentences ({', '.join(map(_as_text, results['data']['sources'][:5]))})"
+    return f"Held-out sentences ({', '.join(map(escape_markdown, results['data']['sources'][:5]))})"
 
 
 def _eval_results(results: dict[str, Any]) -> list[EvalResult]:
@@ -78,7 +78,7 @@ def _eval_results(results: dict[str, Any]) -> list[EvalResult]:
             EvalResult(
                 task_type="sentence-similarity",
                 dataset_type="custom-pairs",
-                dataset_name=_as_text(similarity["file"]),
+                dataset_name=escape_markdown(similarity["file"]),
                 metric_type="spearman_cosine",
                 metric_value=round(similarity["spearman"], 4),
             )
@@ -99,7 +99,7 @@ def model_card(results: dict[str, Any] | None, name: str, has_meaning: bool) -> 
         eval_results=_eval_results(results) if results else None,
     )
     others = (
-        {**control_rows(results), "The paper's best, on its own text": _paper.BEST}
+        {**control_rows(results), "The paper's best, on its own text": paper.BEST}
         if results
         else {}
     )

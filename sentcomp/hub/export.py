@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from transformers import BertConfig, BertModel
@@ -12,6 +12,7 @@ from transformers import BertConfig, BertModel
 from ..codec import SentComp
 from ..data_prep.dataset import MANIFEST, TOKENIZER_FOLDER, PreparedDataset
 from ..data_prep.options import SPLITS
+from ..modeling_packed import PackedAutoencoder
 from ..runtime.output import flush_to_disk, remove, write_json
 from .cards import dataset_card, write_model_card
 
@@ -29,7 +30,7 @@ _BERT_FIELDS = (
 @torch.no_grad()
 def _meaning_as_bert(codec: SentComp) -> BertModel:
     """The meaning encoder as a stock `BertModel`, whose leading token is the meaning part."""
-    config, ours = codec.model.config, codec.model.autoencoder
+    config, ours = codec.model.config, cast(PackedAutoencoder, codec.model.autoencoder)
     shared = {name: getattr(config, name) for name in _BERT_FIELDS}
     bert = BertModel(BertConfig(hidden_size=config.meaning_size, **shared))
     bert.embeddings.word_embeddings.weight.copy_(ours.meaning_table(ours.meaning_rows))
@@ -85,11 +86,11 @@ def write_model(codec: SentComp, results: dict[str, Any] | None, folder: Path, n
         write_json(folder / RESULTS, results)
 
 
-def read_results(folder: str | Path, fingerprint: str) -> dict[str, Any] | None:
+def read_results(folder: str | Path, fingerprints: list[str]) -> dict[str, Any] | None:
     """The record of the run that made these very weights, if it lies beside them."""
     path = Path(folder, RESULTS)
     results = json.loads(path.read_text("utf-8")) if path.is_file() else None
-    return results if results and results["model"]["weights"] == fingerprint else None
+    return results if results and results["model"]["weights"] in fingerprints else None
 
 
 def save_finished_run(write: Writer, folder: Path) -> None:

@@ -195,7 +195,7 @@ def _link_or_copy(source: str, target: str) -> None:
         shutil.copy(source, target)
 
 
-class Subject(NamedTuple):
+class Publication(NamedTuple):
     """Something to publish."""
 
     name: str | Path
@@ -203,18 +203,18 @@ class Subject(NamedTuple):
     write: Writer
 
 
-def find_subject(name: str | Path, linked: bool = True) -> Subject:
+def find_publication(name: str | Path, linked: bool = True) -> Publication:
     """An autoencoder or a prepared dataset. A `linked` dataset's large files are not copied."""
     if Path(name).is_dir() and (dataset := PreparedDataset.find(name)):
         copy: Any = _link_or_copy if linked else shutil.copy
-        return Subject(name, "dataset", functools.partial(write_dataset, dataset, copy=copy))
+        return Publication(name, "dataset", functools.partial(write_dataset, dataset, copy=copy))
     codec = SentComp.from_pretrained(name, device="cpu")
-    results = read_results(codec.model.name_or_path, codec._fingerprint)
-    return Subject(name, "model", functools.partial(write_model, codec, results))
+    results = read_results(codec.model.name_or_path, codec.tokens.known_fingerprints)
+    return Publication(name, "model", functools.partial(write_model, codec, results))
 
 
-def push(subject: Subject, destination: Destination) -> None:
-    name, kind, write = subject
+def push(publication: Publication, destination: Destination) -> None:
+    name, kind, write = publication
     try:
         destination.create(kind)
         with tempfile.TemporaryDirectory() as stage:
@@ -228,7 +228,7 @@ def push(subject: Subject, destination: Destination) -> None:
     logger.info(f"pushed {name} to {destination.repo_id}")
 
 
-def write_published_form(subject: Subject, folder: Path, repo_id: str | None) -> None:
+def write_published_form(publication: Publication, folder: Path, repo_id: str | None) -> None:
     """Write to `folder` what `push` would upload."""
     with atomic_write(folder) as draft:
-        subject.write(draft, repo_id or f"path/to/{folder.resolve().name}")
+        publication.write(draft, repo_id or f"path/to/{folder.resolve().name}")

@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from ..codec import SentComp
-from ..data_prep.tokenization import tokenize
 from ..runtime.hardware import describe_hardware
-from ..runtime.terminal import progress, table
+from ..runtime.terminal import progress
 from .checkpoint import LanguageModel
 from .configuration import SentenceLMConfig
 from .generation import Continuation
@@ -30,7 +29,7 @@ def _now() -> float:
 
 
 def _pieces(encoder: SentComp, config: SentenceLMConfig, texts: list[str]) -> list[Piece]:
-    sentences = tokenize(encoder._backend, texts)
+    sentences = encoder.tokens.tokenize(texts)
     return [piece for ids in sentences for piece in cut_to_pieces(ids, config, False)]
 
 
@@ -99,24 +98,3 @@ def bench(loaded: LanguageModel, texts: list[str], repeats: int) -> dict[str, An
             contexts.append({"sentences": count, "tokens": tokens, **medians})
     hardware = describe_hardware(loaded.model.device)
     return {"hardware": hardware, "repeats": repeats, "contexts": contexts}
-
-
-def bench_rows(results: dict[str, Any]) -> list[list[str]]:
-    measures = {
-        "Reading (ms)": ("read_seconds", 1e3, 1),
-        "Each further sentence (ms)": ("continue_seconds", 1e3, 1),
-        "Cache (MB)": ("cache_bytes", 1e-6, 2),
-    }
-    rows = [["", "Sentences", "Tokens", "Ours", "Token model", "Ratio"]]
-    for label, (key, scale, digits) in measures.items():
-        for index, each in enumerate(results["contexts"]):
-            ours, theirs = each["ours"][key], each["token"][key]
-            sizes = (f"{each[unit]:,}" for unit in ("sentences", "tokens"))
-            costs = (f"{scale * cost:,.{digits}f}" for cost in (ours, theirs))
-            rows.append(["" if index else label, *sizes, *costs, f"{theirs / ours:.1f}×"])
-    return rows
-
-
-def format_bench(results: dict[str, Any]) -> str:
-    hardware = results["hardware"]
-    return f"{hardware['device']}, {hardware['threads']} thread(s)\n{table(bench_rows(results))}"

@@ -9,9 +9,11 @@ import torch
 from huggingface_hub import snapshot_download
 from safetensors import SafetensorError
 
-from ..codec import SentComp, _is_bundled, _locate, _weights_fingerprint
+from ..codec import SentComp
+from ..codec.loading import is_bundled, locate_model
+from ..codec.tokens import weights_fingerprints
 from ..hub.export import RESULTS, read_results, share_weights
-from ..hub.publish import Subject
+from ..hub.publish import Publication
 from ..runtime.hardware import best_device
 from ..runtime.output import write_json
 from ..runtime.terminal import first_line
@@ -32,8 +34,8 @@ def config_for(name: str, encoder: SentComp, settings: dict[str, Any]) -> Senten
         pad_token_id=encoder.tokenizer.pad_token_id,
         bos_token_id=first,
         eos_token_id=last,
-        encoder_name=name if _is_bundled(name) else None,
-        encoder_weights=encoder._fingerprint,
+        encoder_name=name if is_bundled(name) else None,
+        encoder_weights=encoder.tokens.fingerprint,
     )
 
 
@@ -73,7 +75,7 @@ class LanguageModel(NamedTuple):
     def load(cls, name: str | Path, encoder_name: str | None = None) -> Self:
         """From a folder or Hub id. `encoder_name` is for an encoder that has moved."""
         try:
-            location = _locate(name)
+            location = locate_model(name)
             folder = Path(location if Path(location).is_dir() else snapshot_download(location))
             if not is_language_model(folder):
                 raise ValueError(
@@ -88,17 +90,17 @@ class LanguageModel(NamedTuple):
             raise ValueError(f"{name}: its weights do not match its config.json")
         encoder_name = encoder_name or _own_encoder(model.config, folder)
         encoder = SentComp.from_pretrained(encoder_name)
-        if encoder._fingerprint != model.config.encoder_weights:
+        if model.config.encoder_weights not in encoder.tokens.known_fingerprints:
             raise ValueError(
                 f"{encoder_name}: is not the encoder that {name} was trained with (its weights are "
-                f"{encoder._fingerprint}, not {model.config.encoder_weights}); name that one with "
-                "--encoder"
+                f"{encoder.tokens.fingerprint}, not {model.config.encoder_weights}); "
+                "name that one with --encoder"
             )
         model.use_encoder(encoder.model)
         return cls(model.to(best_device()), encoder)
 
     def fingerprint(self) -> str:
-        return _weights_fingerprint(self.model, self.model.config.encoder_weights)
+        return weights_fingerprints(self.model, [self.model.config.encoder_weights])[0]
 
     def write(self, results: dict[str, Any] | None, folder: Path, name: str) -> None:
         self.model.save_pretrained(folder)
@@ -109,8 +111,8 @@ class LanguageModel(NamedTuple):
             write_json(folder / RESULTS, results)
 
 
-def find_subject(folder: Path) -> Subject:
+def find_publication(folder: Path) -> Publication:
     """For publishing, with the record of the run if that made these very weights."""
     loaded = LanguageModel.load(folder)
-    results = read_results(folder, loaded.fingerprint())
-    return Subject(folder, "model", functools.partial(loaded.write, results))
+    results = read_results(folder, [loaded.fingerprint()])
+    return Publication(folder, "model", functools.partial(loaded.write, results))

@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 from transformers import DynamicCache
 
-from .._token_codec import length_batches, pad
+from ..codec.batching import length_batches, pad
 from ..data_prep.sentences import split_sentences
-from ..data_prep.tokenization import detokenize, tokenize
 from ..runtime.terminal import logger
 from .checkpoint import LanguageModel
 from .modeling import SentenceLM
@@ -154,7 +153,7 @@ class Continuation:
 
 def read_prompt(loaded: LanguageModel, prompt: str) -> list[Piece]:
     """A prompt is the top of a document, and its last sentence counts as finished."""
-    sentences = tokenize(loaded.encoder._backend, list(split_sentences(prompt)))
+    sentences = loaded.encoder.tokens.tokenize(list(split_sentences(prompt)))
     return [
         piece
         for index, ids in enumerate(sentences)
@@ -180,4 +179,4 @@ def generate(
             if piece.goes_on:
                 piece = document.write(choose)
                 ids = ids[:-1] + piece.ids[1:]
-        yield detokenize(loaded.encoder._backend, [ids])[0]
+        yield loaded.encoder.tokens.detokenize([ids])[0]

@@ -10,7 +10,9 @@ from torch import Tensor, nn
 from transformers import GPT2LMHeadModel, GPT2Model, PreTrainedModel
 from transformers.utils import ModelOutput
 
-from ..modeling_sentcomp import _IGNORED_LABEL, SentCompForReconstruction, _Readout
+from ..modeling_design import IGNORED_LABEL
+from ..modeling_readout import Readout
+from ..modeling_sentcomp import SentCompForReconstruction
 from .configuration import SentenceLMConfig
 from .packing import places_in, run_packed
 
@@ -59,9 +61,9 @@ class _OnePass(nn.Module):
         self.sharpness = nn.Parameter(torch.zeros(1))
         self.bias_table = nn.Parameter(torch.zeros(config.vocab_size, 1))
 
-    def read(self, decoder: Any, states: Tensor, mask: Tensor) -> list[_Readout]:
+    def read(self, decoder: Any, states: Tensor, mask: Tensor) -> list[Readout]:
         return [
-            _Readout(
+            Readout(
                 where,
                 F.pad(queries * self.sharpness, (0, 1), value=1.0),
                 torch.cat([table, self.bias_table], 1),
@@ -140,7 +142,7 @@ class SentenceLM(PreTrainedModel):
             nats = self._head_nats(
                 states, input_ids, attention_mask, window_sizes, opens_document, labels
             )
-        count = num_items_in_batch or (labels != _IGNORED_LABEL).sum()
+        count = num_items_in_batch or (labels != IGNORED_LABEL).sum()
         return SentenceLMOutput(loss=nats.sum() / count, nats=nats)
 
     def _token_nats(self, queries: Tensor, table: Tensor, targets: Tensor) -> Tensor:
@@ -177,7 +179,7 @@ class SentenceLM(PreTrainedModel):
         labels: Tensor,
     ) -> Tensor:
         config, device = self.config, input_ids.device
-        readings = self._readings(window_sizes.tolist(), (labels[:, 1] != _IGNORED_LABEL).tolist())
+        readings = self._readings(window_sizes.tolist(), (labels[:, 1] != IGNORED_LABEL).tolist())
         # Every token is an input but the last. The one before a sentence ends the one before it.
         input_ids, counts = input_ids.clone(), mask.sum(1) - 1
         input_ids[:, 0] = torch.where(opens_document, config.bos_token_id, config.eos_token_id)
@@ -194,7 +196,7 @@ class SentenceLM(PreTrainedModel):
             outputs = outputs + after
 
         targets = labels[sentence, place + 1]
-        kept = targets != _IGNORED_LABEL
+        kept = targets != IGNORED_LABEL
         if config.variant == "two_grains" and not self.training:  # the first of a pair is context
             lasts = torch.tensor([reading[-1] for reading in readings], device=device)
             kept &= sentence == lasts.repeat_interleave(sizes)
@@ -202,17 +204,17 @@ class SentenceLM(PreTrainedModel):
         return nats.new_zeros(len(labels)).index_add(0, sentence[kept], nats)
 
     def _one_pass_nats(self, states: Any, mask: Tensor, labels: Tensor) -> Tensor:
-        scored = (labels[:, 1] != _IGNORED_LABEL).nonzero()[:, 0]
+        scored = (labels[:, 1] != IGNORED_LABEL).nonzero()[:, 0]
         total = states.new_zeros(len(labels), dtype=torch.float32)
         states, mask, labels = states[scored], mask[scored], labels[scored]
         # The length pays for the sentence's end, so the decoder's last token is free.
         ends = (mask.sum(1, keepdim=True) - 1).long()
         goes_on = labels.gather(1, ends)[:, 0] != self.config.eos_token_id
-        labels = labels.scatter(1, ends, _IGNORED_LABEL)
+        labels = labels.scatter(1, ends, IGNORED_LABEL)
         length_logits = self.one_pass.to_length(states).float()
         nats = F.cross_entropy(length_logits, ends[:, 0] - 1 + goes_on, reduction="none")
         for where, queries, table, _ in self.one_pass.read(self.autoencoder, states, mask):
-            kept = labels[where] != _IGNORED_LABEL
+            kept = labels[where] != IGNORED_LABEL
             own = self._token_nats(queries[kept], table, labels[where][kept])
             nats = nats.index_add(0, where.nonzero()[kept, 0], own)
         return total.index_copy(0, scored, nats)

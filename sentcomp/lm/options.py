@@ -17,3 +17,7 @@ class LanguageModelOptions(CommonOptions):
     max_flops: float | None = option(
         None, "take as many steps as this much arithmetic pays for, the encoder's included"
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check_range("core_learning_rate", "max_flops", minimum=0)

@@ -17,9 +17,8 @@ from torch import Tensor, nn
 from ..codec import SentComp
 from ..data_prep.dataset import PreparedDataset
 from ..data_prep.options import SPLITS
-from ..data_prep.tokenization import tokenize
 from ..runtime.hardware import describe_hardware
-from ..runtime.terminal import progress, table
+from ..runtime.terminal import progress
 from ..training.teacher import Teacher
 
 _HELD_OUT_SHARES = {"validation": 0.1, "test": 0.25}  # of the number of training pairs
@@ -36,7 +35,7 @@ def neighbours(split: Dataset, codec: SentComp, count: int, seed: int) -> list[s
     usable &= np.subtract(second["position"], first["position"]) == 1
     limit = codec.model.config.max_position_embeddings
     for side in (first, second):
-        usable &= np.array([len(x) <= limit for x in tokenize(codec._backend, side["text"])], bool)
+        usable &= np.array([len(x) <= limit for x in codec.tokens.tokenize(side["text"])], bool)
     return [side["text"][index] for index in np.flatnonzero(usable) for side in (first, second)]
 
 
@@ -106,26 +105,10 @@ def probe(
             accuracy[label] = order_accuracy({name: read(x) for name, x in texts.items()}, seed)
             bar.update()
     return {
-        "weights": codec._fingerprint,
+        "weights": codec.tokens.fingerprint,
         "teacher": teacher.name,
         "hardware": describe_hardware(codec.model.device),
         "seed": seed,
         "pairs": {name: len(x) // 2 for name, x in texts.items()},
         "accuracy": accuracy,
     }
-
-
-def probe_rows(results: dict[str, Any]) -> list[list[str]]:
-    rows = [["", "Accuracy", "95% interval"]]
-    for label, accuracy in (*results["accuracy"].items(), ("Chance", 0.5)):
-        error = 1.96 * math.sqrt(accuracy * (1 - accuracy) / results["pairs"]["test"])
-        rows.append([label, f"{accuracy:.1%}", f"±{100 * error:.1f}"])
-    return rows
-
-
-def format_probe(results: dict[str, Any]) -> str:
-    pairs = results["pairs"]
-    return (
-        f"Trained on {pairs['train']:,} pairs of neighbours, and tested on {pairs['test']:,}\n"
-        + table(probe_rows(results))
-    )

@@ -1,5 +1,6 @@
-"""A language model's scores and samples, for a terminal."""
+"""A language model's scores, samples, benchmark and probe, as text for a terminal."""
 
+import math
 from typing import Any
 
 from ..runtime.terminal import printable, table
@@ -38,3 +39,40 @@ def format_scores(scores: dict[str, Any]) -> str:
 def format_results(results: dict[str, Any]) -> str:
     sample = "\n".join(map(printable, results["samples"][0]["text"]))
     return f"Held out: {format_scores(results['test'])}\n\nA new document:\n{sample}"
+
+
+def bench_rows(results: dict[str, Any]) -> list[list[str]]:
+    measures = {
+        "Reading (ms)": ("read_seconds", 1e3, 1),
+        "Each further sentence (ms)": ("continue_seconds", 1e3, 1),
+        "Cache (MB)": ("cache_bytes", 1e-6, 2),
+    }
+    rows = [["", "Sentences", "Tokens", "Ours", "Token model", "Ratio"]]
+    for label, (key, scale, digits) in measures.items():
+        for index, each in enumerate(results["contexts"]):
+            ours, theirs = each["ours"][key], each["token"][key]
+            sizes = (f"{each[unit]:,}" for unit in ("sentences", "tokens"))
+            costs = (f"{scale * cost:,.{digits}f}" for cost in (ours, theirs))
+            rows.append(["" if index else label, *sizes, *costs, f"{theirs / ours:.1f}×"])
+    return rows
+
+
+def format_bench(results: dict[str, Any]) -> str:
+    hardware = results["hardware"]
+    return f"{hardware['device']}, {hardware['threads']} thread(s)\n{table(bench_rows(results))}"
+
+
+def probe_rows(results: dict[str, Any]) -> list[list[str]]:
+    rows = [["", "Accuracy", "95% interval"]]
+    for label, accuracy in (*results["accuracy"].items(), ("Chance", 0.5)):
+        error = 1.96 * math.sqrt(accuracy * (1 - accuracy) / results["pairs"]["test"])
+        rows.append([label, f"{accuracy:.1%}", f"±{100 * error:.1f}"])
+    return rows
+
+
+def format_probe(results: dict[str, Any]) -> str:
+    pairs = results["pairs"]
+    return (
+        f"Trained on {pairs['train']:,} pairs of neighbours, and tested on {pairs['test']:,}\n"
+        + table(probe_rows(results))
+    )

@@ -1,17 +1,15 @@
 """A language model's first weights. The controls get the same help from them."""
 
 import itertools
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 from datasets import Dataset
 from torch import Tensor
 
-from .._token_codec import encode_ids
 from ..codec import SentComp
 from ..data_prep.dataset import sample_texts
-from ..data_prep.tokenization import tokenize
 from .modeling import SentenceLM
 
 _SENTENCES_TO_COUNT = 100_000
@@ -23,7 +21,7 @@ _FIRST_SHARPNESS = 0.2  # the last LayerNorm's gain: low, so that frequencies de
 def _token_frequencies(encoder: SentComp, split: Dataset) -> Tensor:
     counts = np.full(encoder.model.config.vocab_size, _PSEUDOCOUNT)
     for texts in sample_texts(split, _SENTENCES_TO_COUNT)[0]:
-        labels = itertools.chain.from_iterable(x[1:] for x in tokenize(encoder._backend, texts))
+        labels = itertools.chain.from_iterable(x[1:] for x in encoder.tokens.tokenize(texts))
         counts += np.bincount(np.fromiter(labels, np.int64), minlength=len(counts))
     return torch.from_numpy(counts / counts.sum()).float()
 
@@ -31,8 +29,9 @@ def _token_frequencies(encoder: SentComp, split: Dataset) -> Tensor:
 def _token_meanings(encoder: SentComp) -> tuple[Tensor, Tensor]:
     """Each lone token's meaning along its principal directions, and those directions as rows."""
     config = encoder.model.config
-    lone = [[config.bos_token_id, x, config.eos_token_id] for x in range(config.vocab_size)]
-    meanings = torch.from_numpy(encode_ids(encoder.model, lone)[:, : config.meaning_size])
+    first, last = cast(int, config.bos_token_id), cast(int, config.eos_token_id)
+    lone = [[first, token, last] for token in range(config.vocab_size)]
+    meanings = torch.from_numpy(encoder.tokens.encode(lone)[:, : config.meaning_size])
     meanings = meanings - meanings.mean(0)
     directions = torch.linalg.eigh(meanings.T @ meanings).eigenvectors.T.flip(0)
     return meanings @ directions.T, directions

@@ -13,15 +13,15 @@ from transformers import TrainingArguments, set_seed
 from ..codec import SentComp
 from ..data_prep.dataset import PreparedDataset
 from ..hub.export import Writer
-from ..hub.publish import Subject
+from ..hub.publish import Publication
 from ..runtime.output import atomic_write
 from ..training.arguments import fit_to_length
 from ..training.batches import ShuffledSampler, batch_seed
 from ..training.folder import ENCODER
-from ..training.recipe import RECIPES, Recipe, read_recipe
+from ..training.recipe import RECIPES, Recipe, RecipeKind, Settings, read_recipe
 from ..training.safeguards import Safeguards
 from ..training.trainer import BaseTrainer, count_flops
-from .checkpoint import LanguageModel, config_for, find_subject, write_card_and_encoder
+from .checkpoint import LanguageModel, config_for, find_publication, write_card_and_encoder
 from .configuration import DERIVED_FIELDS, SentenceLMConfig
 from .modeling import SentenceLM
 from .options import LanguageModelOptions
@@ -31,12 +31,18 @@ from .start import start
 from .windows import as_batch, read_documents, windows
 
 _BATCHES_FOR_FLOPS = 48
+_KIND = RecipeKind(
+    options=LanguageModelOptions,
+    config=SentenceLMConfig,
+    fixed_fields=DERIVED_FIELDS,
+    folder=RECIPES / "lm",
+    output_prefix="lm-",
+)
 
 
-def load_recipe(flags: dict[str, Any]) -> Recipe[LanguageModelOptions]:
-    recipe = read_recipe(
-        flags, "sentence", RECIPES / "lm", SentenceLMConfig, DERIVED_FIELDS, LanguageModelOptions
-    )
+def load_recipe(flags: Settings) -> Recipe[LanguageModelOptions]:
+    """The recipe that `flags` name and override."""
+    recipe = read_recipe(_KIND, flags, default="sentence")
     if recipe.training.get("load_best_model_at_end"):
         recipe.training.setdefault("metric_for_best_model", "bits_per_byte")
         recipe.training.setdefault("greater_is_better", False)
@@ -50,7 +56,7 @@ class _Batches(torch.utils.data.Dataset[dict[str, Any]]):
         self, split: Dataset, encoder: SentComp, config: SentenceLMConfig, size: int, seed: int
     ) -> None:
         self._split = split.select_columns(["text", "document", "position"])
-        self._backend, self._config, self._seed = encoder._backend, config, seed
+        self._backend, self._config, self._seed = encoder.tokens.backend, config, seed
         self._stretch = config.context_sentences + 1
         self.sampler = ShuffledSampler(np.arange(0, len(split), self._stretch), size, seed)
         self.count = 0
@@ -81,7 +87,7 @@ def _flops_per_batch(model: SentenceLM, batches: _Batches) -> float:
     return total / _BATCHES_FOR_FLOPS
 
 
-class _Trainer(BaseTrainer):
+class LanguageModelTrainer(BaseTrainer):
     _options: LanguageModelOptions
 
     def _learning_rate(self, parameter: str) -> float | None:
@@ -106,7 +112,7 @@ class LanguageModelJob:
         self._encoder = SentComp.from_pretrained(recipe.run.encoder, device="cpu")
         self._config = config_for(recipe.run.encoder, self._encoder, recipe.model)
         self.tokenizer = self._encoder.tokenizer
-        self.settings = {"encoder": self._config.encoder_weights}
+        self.fingerprints = {"encoder": self._encoder.tokens.known_fingerprints}
 
     def plan(self, dataset: PreparedDataset) -> None:
         options, arguments, self._dataset = self._recipe.run, self._arguments, dataset
@@ -131,8 +137,8 @@ class LanguageModelJob:
         fit_to_length(arguments, self._steps_per_epoch, options.decay_fraction)
         self._batches.count = arguments.max_steps * batches_per_step
 
-    def trainer(self, safeguards: Safeguards) -> _Trainer:
-        return _Trainer(
+    def trainer(self, safeguards: Safeguards) -> LanguageModelTrainer:
+        return LanguageModelTrainer(
             self._recipe.run,
             safeguards,
             self._steps_per_epoch,
@@ -146,9 +152,9 @@ class LanguageModelJob:
     def complete_checkpoint(self, folder: Path, name: str) -> None:
         write_card_and_encoder(self._config, self._encoder, None, folder, name)
 
-    def finish(self, trainer: _Trainer, record: dict[str, Any]) -> Writer:
+    def finish(self, trainer: LanguageModelTrainer, record: dict[str, Any]) -> Writer:
         trained = LanguageModel(self._model, self._encoder)
-        test = self._encoder._backend, self._dataset.split("test")
+        test = self._encoder.tokens.backend, self._dataset.split("test")
         limit = self._recipe.run.max_test_sentences
         record["training"]["flops"] = self._flops_per_step * trainer.state.global_step
         record["model"] |= {"weights": trained.fingerprint(), "variant": self._config.variant}
@@ -160,5 +166,5 @@ class LanguageModelJob:
     def report(self, results: dict[str, Any], dataset: PreparedDataset) -> str:
         return format_results(results)
 
-    def subject(self) -> Subject:
-        return find_subject(self._recipe.output_dir)
+    def publication(self) -> Publication:
+        return find_publication(self._recipe.output_dir)

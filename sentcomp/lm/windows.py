@@ -8,9 +8,9 @@ import torch
 from datasets import Dataset
 from tokenizers import Tokenizer
 
-from .._token_codec import pad
+from ..codec.batching import pad
 from ..data_prep.tokenization import tokenize
-from ..modeling_sentcomp import _IGNORED_LABEL
+from ..modeling_design import IGNORED_LABEL
 from .configuration import SentenceLMConfig
 
 _KEPT_SHARE = 0.75  # of a full context when it slides, so that it need not slide at every sentence
@@ -85,11 +85,11 @@ def as_batch(windows: Iterable[list[Piece]], config: SentenceLMConfig) -> dict[s
     _, goes_on, opens_document, scored = zip(*pieces, strict=True)
     labels, unfinished = input_ids.clone(), torch.tensor(goes_on)
     labels[unfinished, mask.sum(1)[unfinished] - 1] = config.pad_token_id
-    labels[:, 0] = _IGNORED_LABEL
+    labels[:, 0] = IGNORED_LABEL
     return {
         "input_ids": input_ids,
         "attention_mask": mask,
         "window_sizes": torch.tensor([len(window) for window in windows]),
         "opens_document": torch.tensor(opens_document),
-        "labels": labels.masked_fill(~(mask & torch.tensor(scored)[:, None]), _IGNORED_LABEL),
+        "labels": labels.masked_fill(~(mask & torch.tensor(scored)[:, None]), IGNORED_LABEL),
     }

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from ..autoencoder.plan import base_codec, given_tokenizer, preparing_tokenizer
 from ..data_prep.dataset import PreparedDataset
 from ..data_prep.options import SplitOptions
 from ..data_prep.shrink import shrink
-from ..training.data import as_dataset, data_digest, open_data
-from ..training.options import BYTE_LEVEL_BPE
-from ..training.plan import base_codec, given_tokenizer
+from ..training.data import as_dataset, data_digests, open_training_data, stand_in_tokenizer
 from .grid import Grid
 
 
@@ -20,19 +19,20 @@ def shared_dataset(grid: Grid, folder: Path) -> PreparedDataset:
     """`--data` itself if it is ready to use. Otherwise it is made under `folder`."""
     recipe = grid.cells[0].recipe()
     options = recipe.run
-    with open_data(options) as data:
+    with open_training_data(options) as data:
         if isinstance(data, PreparedDataset) and not grid.shrink:
             return data
         reading = [getattr(options, field.name) for field in dataclasses.fields(SplitOptions)]
-        key = json.dumps([data_digest(data), reading, grid.shrink], sort_keys=True)
+        key = json.dumps([data_digests(data)[0], reading, grid.shrink], sort_keys=True)
         place = folder / "data" / hashlib.sha256(key.encode()).hexdigest()[:12]
         place.mkdir(parents=True, exist_ok=True)
         with FileLock(place / ".lock"):  # in a job array, the first job prepares and the rest wait
             if not grid.shrink:
-                return as_dataset(data, options, place, given_tokenizer(recipe, base_codec(recipe)))
+                given = given_tokenizer(recipe, base_codec(recipe))
+                return as_dataset(data, options, place, preparing_tokenizer(recipe, given))
             if not (place / "short").exists():
-                unused_ids = dataclasses.replace(options, tokenizer=BYTE_LEVEL_BPE)
-                shrink(as_dataset(data, unused_ids, place, None), place / "short", **grid.shrink)
+                full = as_dataset(data, options, place, stand_in_tokenizer())
+                shrink(full, place / "short", **grid.shrink)
     short = PreparedDataset.find(place / "short")
     if short is None:
         raise FileExistsError(f"{place / 'short'} is not this sweep's data; remove it")

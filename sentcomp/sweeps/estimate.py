@@ -10,20 +10,19 @@ from typing import Any
 
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from .. import _paper
-from ..data_prep.dataset import PreparedDataset
-from ..runtime.hardware import describe_hardware
-from ..runtime.terminal import progress, table
-from ..training.arguments import training_arguments, use_cores
-from ..training.autoencoder import SentCompTrainer
-from ..training.data import tokenizer_for
-from ..training.plan import (
+from ..autoencoder.plan import (
     base_codec,
     checked_config,
     given_tokenizer,
     plan_batches,
     starting_codec,
+    tokenizer_from_data,
 )
+from ..autoencoder.trainer import SentCompTrainer
+from ..data_prep.dataset import PreparedDataset
+from ..runtime.hardware import describe_hardware
+from ..runtime.terminal import progress
+from ..training.arguments import training_arguments, use_cores
 from ..training.recipe import Recipe
 from ..training.safeguards import Safeguards
 from .data import shared_dataset
@@ -62,8 +61,8 @@ def _time(recipe: Recipe, dataset: PreparedDataset) -> dict[str, Any]:
     use_cores(recipe.run.threads)
     arguments, base = training_arguments(recipe), base_codec(recipe)
     config = checked_config(recipe, base)
-    tokenizer = given_tokenizer(recipe, base) or tokenizer_for(
-        dataset, recipe.run, config.vocab_size, recipe.output_dir, None
+    tokenizer = given_tokenizer(recipe, base) or tokenizer_from_data(
+        recipe, dataset, config.vocab_size, None
     )
     codec = starting_codec(recipe, config, base, tokenizer)
     batches, steps_per_epoch = plan_batches(recipe, arguments, dataset, codec, None)
@@ -114,31 +113,3 @@ def estimate(grid: Grid, cells: list[Cell]) -> dict[str, Any]:
         "sources": dataset.manifest["sources"],
         "cells": entries,
     }
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.1f} {unit}"
-    return f"{seconds:.1f} seconds"
-
-
-def seconds_at_paper_scale(cell: dict[str, Any]) -> float:
-    return cell["seconds"] * _paper.TRAINING_SENTENCES / max(cell["sentences"], 1)
-
-
-def format_estimate(results: dict[str, Any]) -> str:
-    cells, counts = results["cells"], ("parameters", "steps", "sentences")
-    rows = [["Cell", *map(str.capitalize, counts), "Estimate"]]
-    rows += [
-        [f"{x['index']:>2} {x['name']}", *(f"{x[k]:,}" for k in counts), duration(x["seconds"])]
-        for x in cells
-    ]
-    return (
-        f"{table(rows)}\n\n"
-        f"About {duration(sum(cell['seconds'] for cell in cells))} for {len(cells)} cell(s), one "
-        "at a time, on {device} with {threads} thread(s).\n".format(**results["hardware"])
-        + f"With the paper's {_paper.TRAINING_SENTENCES:,} sentences in each, about "
-        f"{duration(sum(map(seconds_at_paper_scale, cells)))}.\n"
-        "This counts training steps alone: no scoring, saving or teacher."
-    )

@@ -6,10 +6,11 @@ import re
 from pathlib import Path
 from typing import Any
 
+from ..autoencoder.plan import base_codec, checked_config
+from ..autoencoder.recipe import load_recipe
 from ..data_prep.options import SplitOptions
 from ..training.arguments import training_arguments
-from ..training.plan import base_codec, checked_config
-from ..training.recipe import Recipe, load_recipe, overlay, read_settings
+from ..training.recipe import Recipe, overlay, read_settings
 
 CELLS = "cells"
 _GRIDS = Path(__file__).parents[1] / "recipes" / "grids"

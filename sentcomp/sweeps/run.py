@@ -12,14 +12,14 @@ from typing import Any
 
 from transformers.utils.logging import disable_progress_bar
 
+from ..autoencoder.job import AutoencoderJob
 from ..hub.export import RESULTS
 from ..runtime.hardware import core_count
 from ..runtime.output import atomic_write, write_json
 from ..runtime.provenance import recorded_command
 from ..runtime.terminal import describe_error, first_line, log_to_standard_error, logger
 from ..training.arguments import training_arguments
-from ..training.autoencoder import AutoencoderJob
-from ..training.data import data_digest
+from ..training.data import data_digests
 from ..training.folder import check_owner, identity
 from ..training.run import train
 from .data import shared_dataset
@@ -106,9 +106,10 @@ def sweep(grid: Grid, cells: list[Cell], jobs: int, command: str) -> dict[str, A
     if jobs > 1:
         threads = grid.settings.get("threads", max(1, core_count() // jobs))
         shared |= {"threads": threads, "disable_tqdm": True}
+    fingerprints = {"data": data_digests(dataset)}
     for cell in grid.cells:  # a cell that has changed since it ran must not pass as finished
         recipe = cell.recipe(**shared)
-        check_owner(cell.folder, identity(recipe, training_arguments(recipe), data_digest(dataset)))
+        check_owner(cell.folder, identity(recipe, training_arguments(recipe), fingerprints))
     unfinished = [cell for cell in cells if not (cell.folder / RESULTS).exists()]
     if len(unfinished) < len(cells):
         logger.info(f"skipping {len(cells) - len(unfinished)} finished cell(s)")

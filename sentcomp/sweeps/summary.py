@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from ..data_prep.dataset import PreparedDataset
-from ..evaluation.text import describe_condition
 from ..hub.export import RESULTS
+from ..reporting.scores import describe_condition
 from ..runtime.provenance import public_path
 from .grid import Cell, Grid
 

@@ -4,6 +4,7 @@ import itertools
 import math
 from typing import Any
 
+from ..evaluation import paper
 from ..runtime.terminal import table
 
 _SYMBOLS = {"num_hidden_layers": "ℓ", "hidden_size": "d", "multiplier": "m"}
@@ -68,3 +69,31 @@ def format_sweep(results: dict[str, Any]) -> str:
         parts.append(table(cell_rows(named)))
     finished = sum("scores" in cell for cell in results["cells"])
     return "\n\n".join([*parts, f"{finished} of {len(results['cells'])} cell(s) finished."])
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds:.1f} seconds"
+
+
+def seconds_at_paper_scale(cell: dict[str, Any]) -> float:
+    return cell["seconds"] * paper.TRAINING_SENTENCES / max(cell["sentences"], 1)
+
+
+def format_estimate(results: dict[str, Any]) -> str:
+    cells, counts = results["cells"], ("parameters", "steps", "sentences")
+    rows = [["Cell", *map(str.capitalize, counts), "Estimate"]]
+    rows += [
+        [f"{x['index']:>2} {x['name']}", *(f"{x[k]:,}" for k in counts), duration(x["seconds"])]
+        for x in cells
+    ]
+    return (
+        f"{table(rows)}\n\n"
+        f"About {duration(sum(cell['seconds'] for cell in cells))} for {len(cells)} cell(s), one "
+        "at a time, on {device} with {threads} thread(s).\n".format(**results["hardware"])
+        + f"With the paper's {paper.TRAINING_SENTENCES:,} sentences in each, about "
+        f"{duration(sum(map(seconds_at_paper_scale, cells)))}.\n"
+        "This counts training steps alone: no scoring, saving or teacher."
+    )

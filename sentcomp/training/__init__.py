@@ -1,1 +1,4 @@
-"""Recipes, batches and the Trainer. Internal: the public interface is `train.py` and its flags."""
+"""What any run needs: recipes, data, the Trainer, checkpoints and safeguards.
+
+A kind of run supplies the rest, as a `recipe.RecipeKind` and a `run.Job`.
+"""

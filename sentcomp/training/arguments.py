@@ -2,14 +2,13 @@
 
 import math
 import os
-from typing import Any
 
 import torch
 from transformers import TrainingArguments
 
 from ..runtime.hardware import best_device, core_count, has_fast_bfloat16
 from ..runtime.terminal import first_line
-from .recipe import Recipe
+from .recipe import Recipe, Settings
 
 _DEFAULTS = {
     "report_to": "none",
@@ -35,16 +34,12 @@ def use_cores(threads: int | None) -> None:
 
 
 def training_arguments(recipe: Recipe) -> TrainingArguments:
-    settings: dict[str, Any] = _DEFAULTS | {
-        k: v for k, v in recipe.training.items() if k not in _WITHHELD
-    }
+    """The recipe's arguments, with the device and precision that suit this machine."""
+    given = {key: value for key, value in recipe.training.items() if key not in _WITHHELD}
+    settings: Settings = _DEFAULTS | recipe.training_defaults | given
     device = "cpu" if settings.setdefault("use_cpu", best_device() == "cpu") else best_device()
-    # Narrow codes need float32's precision, and are too small to gain from bfloat16.
-    narrow = recipe.model.get("embedding_size") or getattr(recipe.run, "model", None)
     if not settings.get("fp16") and os.environ.get("ACCELERATE_MIXED_PRECISION", "no") == "no":
-        settings.setdefault("bf16", has_fast_bfloat16(device) and not narrow)
-    if settings.get("load_best_model_at_end"):
-        settings.setdefault("metric_for_best_model", "weighted_accuracy")
+        settings.setdefault("bf16", has_fast_bfloat16(device))
     try:
         arguments = TrainingArguments(**settings)
     except ValueError as error:

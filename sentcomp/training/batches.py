@@ -4,20 +4,13 @@ That is what makes resumption exact, and several processes the same as one: whoe
 batch 1,234 gets the same sentences, and the same seed for dropout, noise and sampling.
 """
 
-import functools
 import math
-from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-import torch
 from datasets import Dataset
 
-from .._token_codec import pad
-from ..configuration import SentCompConfig
-from ..modeling_sentcomp import _IGNORED_LABEL
 from ..runtime.terminal import logger
-from .input_noise import InputNoise
 
 _SHUFFLE_ROUNDS = 4
 
@@ -101,39 +94,3 @@ def usable_rows(split: Dataset, limit: int) -> tuple[np.ndarray, np.ndarray]:
     if kept < len(split):
         logger.warning(f"not training on {len(split) - kept:,} sentence(s) of over {limit} tokens")
     return np.concatenate(rows), np.concatenate(lengths)
-
-
-class Batches(torch.utils.data.Dataset[dict[str, Any]]):
-    def __init__(
-        self,
-        split: Dataset,
-        sampler: Sampler,
-        count: int,
-        config: SentCompConfig,
-        seed: int,
-        lesson: Callable[[int], dict[str, torch.Tensor]] | None = None,
-        noise: InputNoise | None = None,
-    ) -> None:
-        self._noise = noise
-        self._split = split.select_columns("input_ids")
-        self._sampler, self._count, self._seed, self._lesson = sampler, count, seed, lesson
-        self._pad = functools.partial(pad, pad_id=config.pad_token_id)
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __getitem__(self, batch: int) -> dict[str, Any]:
-        sentences = self._split[self._sampler.rows(batch).tolist()]["input_ids"]
-        seed = batch_seed(self._seed, batch)
-        labels, label_mask = input_ids, mask = self._pad(sentences)
-        if self._noise:
-            random = np.random.default_rng(seed)
-            input_ids, mask = self._pad([self._noise.corrupt(ids, random) for ids in sentences])
-        return {
-            "input_ids": input_ids,
-            "attention_mask": mask,
-            "decoder_attention_mask": label_mask,
-            "labels": labels.masked_fill(~label_mask, _IGNORED_LABEL),
-            "seed": seed,
-            "lesson": self._lesson(batch) if self._lesson else None,
-        }

@@ -12,12 +12,13 @@ from transformers import PreTrainedTokenizerFast
 
 from ..data_prep import builtin_text
 from ..data_prep.dataset import TOKENIZER_FOLDER, PreparedDataset, sample_texts
+from ..data_prep.inputs import Data, open_data
 from ..data_prep.mapping import TOKEN_FEATURES, token_columns
 from ..data_prep.options import PrepareOptions, SplitOptions
 from ..data_prep.prepare import prepare
-from ..data_prep.sources import LocalSource, Source, open_sources
+from ..data_prep.sources import LocalSource
 from ..data_prep.tokenization import (
-    fingerprint,
+    known_fingerprints,
     load_tokenizer,
     plain_backend,
     train_byte_level_bpe,
@@ -27,7 +28,7 @@ from ..runtime.hardware import core_count
 from ..runtime.output import atomic_write
 from ..runtime.terminal import logger, progress
 from .folder import DATA, TOKENIZER, TOKENS
-from .options import BYTE_LEVEL_BPE, CommonOptions, RunOptions
+from .options import CommonOptions
 from .teacher import Teacher
 
 _SENTENCES_PER_SHARD = 100_000
@@ -35,18 +36,20 @@ _MOST_SENTENCES_FOR_BPE = 200_000
 
 
 @contextmanager
-def open_data(options: CommonOptions) -> Iterator[PreparedDataset | list[Source]]:
+def open_training_data(options: CommonOptions) -> Iterator[Data]:
+    """What `--data` names, or else Python's own documentation."""
     with ExitStack() as stack:
         names = options.data or [stack.enter_context(builtin_text.python_documentation())]
-        prepared = PreparedDataset.find(names[0]) if len(names) == 1 else None
-        yield prepared or stack.enter_context(open_sources(names, options))
+        yield stack.enter_context(open_data(names, options))
 
 
-def data_digest(data: PreparedDataset | list[Source]) -> str:
-    """Equal for the same text, wherever it lies."""
+def data_digests(data: Data) -> list[str]:
+    """Every name that this text has, wherever it lies. The first is the one to write."""
     if isinstance(data, PreparedDataset):
-        text, tokenizer = data.manifest["splits"]["train"], data.manifest["tokenizer"]
-        return f"{text['text_digest']}-{tokenizer['fingerprint']}"
+        text = data.manifest["splits"]["train"]["text_digest"]
+        recorded = data.manifest["tokenizer"]["fingerprint"]
+        known = known_fingerprints(load_tokenizer(data.folder / TOKENIZER_FOLDER))
+        return [f"{text}-{tokenizer}" for tokenizer in (recorded, *known)]
     digest = hashlib.sha256()
     for source in data:
         if isinstance(source, LocalSource):
@@ -54,11 +57,11 @@ def data_digest(data: PreparedDataset | list[Source]) -> str:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         else:
             digest.update(source.name.encode())
-    return digest.hexdigest()[:16]
+    return [digest.hexdigest()[:16]]
 
 
 def as_dataset(
-    data: PreparedDataset | list[Source],
+    data: Data,
     options: CommonOptions,
     folder: Path,
     tokenizer: PreTrainedTokenizerFast | None,
@@ -70,26 +73,22 @@ def as_dataset(
         reading = {x.name: getattr(options, x.name) for x in dataclasses.fields(SplitOptions)}
         licence = options.license if options.data else builtin_text.LICENCE
         settings = PrepareOptions(**reading, license=licence)
-        # With a tokenizer still to be trained, these ids go unused: bytes save a download.
-        untrained = getattr(options, "tokenizer", None) == BYTE_LEVEL_BPE
-        stand_in = train_byte_level_bpe([], 0) if untrained else None
-        prepare(data, folder / DATA, settings, tokenizer or stand_in)
+        prepare(data, folder / DATA, settings, tokenizer)
     dataset = PreparedDataset.find(folder / DATA)
     if dataset is None:
         raise FileExistsError(f"{folder / DATA} is not this run's data; remove it")
     return dataset
 
 
-def tokenizer_for(
-    dataset: PreparedDataset,
-    options: RunOptions,
-    vocab_size: int,
-    folder: Path,
-    teacher: Teacher | None,
+def stand_in_tokenizer() -> PreTrainedTokenizerFast:
+    """For preparing sources whose ids will go unused. It is plain bytes, which saves a download."""
+    return train_byte_level_bpe([], 0)
+
+
+def trained_tokenizer(
+    dataset: PreparedDataset, vocab_size: int, folder: Path, teacher: Teacher | None
 ) -> PreTrainedTokenizerFast:
-    """The dataset's own tokenizer, or one trained on it."""
-    if options.tokenizer != BYTE_LEVEL_BPE:
-        return load_tokenizer(dataset.folder / TOKENIZER_FOLDER)
+    """A byte-level BPE tokenizer, trained on the dataset once and kept in the run's folder."""
     if not (folder / TOKENIZER).exists():
         logger.info("training the tokenizer")
         texts, _ = sample_texts(dataset.split("train"), _MOST_SENTENCES_FOR_BPE)
@@ -106,7 +105,7 @@ def training_tokens(
     """The training split's `input_ids` and `length`, memory-mapped, and made afresh if need be."""
     split = dataset.split("train")
     all_wanted = limit is None or limit >= len(split)
-    if all_wanted and fingerprint(tokenizer) == dataset.manifest["tokenizer"]["fingerprint"]:
+    if all_wanted and dataset.manifest["tokenizer"]["fingerprint"] in known_fingerprints(tokenizer):
         return split
     if not (folder / TOKENS).exists():
         backend = plain_backend(tokenizer)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 from transformers import TrainingArguments
@@ -13,46 +13,59 @@ from transformers import TrainingArguments
 from ..hub.export import RESULTS
 from ..runtime.output import remove, write_json
 from . import checkpoints
-from .recipe import Recipe
+from .recipe import Options, Recipe, Settings
 
 _SETTINGS = "run.json"
 _LOCK = ".lock"
+# What a run may make before its first checkpoint, and keep in its folder.
 DATA, TOKENIZER, TOKENS, ENCODER = "data", "tokenizer", "tokens", "encoder"
-# Settings that leave the weights as they are, and so may differ when a run resumes.
-_HARMLESS = (
+# How the names start of those `TrainingArguments` that leave the weights as they are.
+_FREE_ON_RESUME = (
     *("output_dir", "resume_from_checkpoint", "push_to_hub", "hub_", "save_", "eval_", "logging_"),
-    *("log_", "report_to", "run_name", "disable_tqdm", "dataloader_", "ddp_", "use_cpu", "threads"),
-    *(
-        "max_eval_sentences",
-        "max_test_sentences",
-        "test_conditions",
-        "pairs",
-        "license",
-        "model_license",
-        "demo_steps",
-    ),
+    *("log_", "report_to", "run_name", "disable_tqdm", "dataloader_", "ddp_", "use_cpu"),
 )
 
 
-def identity(recipe: Recipe, arguments: TrainingArguments, data_digest: str) -> dict[str, Any]:
+class Identity(NamedTuple):
     """Everything that decides a run's weights."""
-    run = dataclasses.asdict(recipe.run)
-    changed = {
-        x.name: run[x.name] for x in dataclasses.fields(recipe.run) if run[x.name] != x.default
-    }
-    settings = recipe.model | recipe.training | changed
-    settings |= {"data": data_digest, "seed": arguments.seed}
+
+    settings: Settings  # as `run.json` holds them
+    fingerprints: dict[str, list[str]]  # for some of those keys, every value that means the same
+
+    def differences(self, saved: Settings) -> list[str]:
+        """The keys by which `saved` describes another run."""
+        return [
+            key
+            for key in sorted({*saved, *self.settings})
+            if saved.get(key) not in self.fingerprints.get(key, [self.settings.get(key)])
+        ]
+
+
+def identity(
+    recipe: Recipe[Options], arguments: TrainingArguments, fingerprints: dict[str, list[str]]
+) -> Identity:
+    """`fingerprints` name the run's inputs, such as its data. The first of each is recorded."""
+    settings = recipe.model | recipe.training
+    for field in dataclasses.fields(recipe.run):
+        value = getattr(recipe.run, field.name)
+        if value != field.default and field.name not in recipe.run.free_on_resume:
+            settings[field.name] = value
+    settings |= {key: known[0] for key, known in fingerprints.items()}
+    settings["seed"] = arguments.seed
     # A step's batches are the same, however they are shared between processes.
     settings.pop("gradient_accumulation_steps", None)
     settings["batches_per_step"] = arguments.gradient_accumulation_steps * arguments.world_size
-    return {key: value for key, value in settings.items() if not key.startswith(_HARMLESS)}
+    decisive = {
+        key: value for key, value in settings.items() if not key.startswith(_FREE_ON_RESUME)
+    }
+    return Identity(decisive, fingerprints)
 
 
 def _holds_work(folder: Path) -> bool:
     return bool(checkpoints.last_whole(folder)) or (folder / RESULTS).exists()
 
 
-def check_owner(folder: Path, settings: dict[str, Any]) -> bool:
+def check_owner(folder: Path, run: Identity) -> bool:
     """Whether the folder already holds this run. Refuses one that holds anything else of worth."""
     if not (folder / _SETTINGS).exists():
         if folder.exists() and (
@@ -61,22 +74,20 @@ def check_owner(folder: Path, settings: dict[str, Any]) -> bool:
             raise FileExistsError(f"{folder} is not an empty folder; choose another --output_dir")
         return False
     saved = json.loads((folder / _SETTINGS).read_text("utf-8"))
-    differences = [
-        key for key in sorted({*saved, *settings}) if saved.get(key) != settings.get(key)
-    ]
+    differences = run.differences(saved)
     if differences and _holds_work(folder):
         key = differences[0]
         raise FileExistsError(
             f"{folder} holds another run, whose {key} is {saved.get(key)} and not "
-            f"{settings.get(key)}; choose another --output_dir, or remove it"
+            f"{run.settings.get(key)}; choose another --output_dir, or remove it"
         )
     return not differences
 
 
 @contextmanager
-def claim(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
+def claim(folder: Path, run: Identity) -> Iterator[None]:
     """Hold the folder for this run. If it fails before making anything, nothing is left."""
-    check_owner(folder, settings)
+    check_owner(folder, run)
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / _LOCK, timeout=0)
@@ -87,10 +98,10 @@ def claim(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
             f"{folder} is in use by another run; choose another --output_dir"
         ) from None
     try:
-        if not check_owner(folder, settings):
+        if not check_owner(folder, run):
             for name in (DATA, TOKENIZER, TOKENS, ENCODER):  # from a run that saved nothing
                 remove(folder / name)
-            write_json(folder / _SETTINGS, settings)
+            write_json(folder / _SETTINGS, run.settings)
         checkpoints.prune(folder)
         yield
     finally:

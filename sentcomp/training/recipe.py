@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import itertools
 import typing
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,18 +12,13 @@ import yaml
 from huggingface_hub.dataclasses import type_validator
 from transformers import PreTrainedConfig, TrainingArguments
 
-from .. import _paper
-from ..configuration import SentCompConfig
 from ..runtime.terminal import excerpt
-from .options import CommonOptions, RunOptions
+from .options import CommonOptions
 
+Settings = dict[str, Any]  # flags, or the keys of a YAML file
 Options = TypeVar("Options", bound=CommonOptions)
 
 RECIPES = Path(__file__).parents[1] / "recipes"
-_FIXED_MODEL_FIELDS = {
-    *("pad_token_id", "bos_token_id", "eos_token_id", "type_vocab_size", "format_version"),
-    *("meaning_vocab_size", "use_cache", "classifier_dropout", "is_decoder", "add_cross_attention"),
-}
 # These would be ignored, or would break exact resumption, under our batches and loss.
 _UNSUPPORTED_ARGUMENTS = {
     *("auto_find_batch_size", "train_sampling_strategy", "label_smoothing_factor"),
@@ -37,7 +33,6 @@ _DISPLACES = {
     "max_flops": ("max_steps", "demo_steps"),
     "per_device_train_batch_size": ("tokens_per_batch",),
 }
-_SET_BY_WIDTH = ("num_attention_heads", "learning_rate")
 _MINIMUMS = {
     "per_device_train_batch_size": 1,
     "gradient_accumulation_steps": 1,
@@ -49,12 +44,29 @@ _MINIMUMS = {
 }
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RecipeKind(Generic[Options]):
+    """The keys that one kind of run takes, beside those of `TrainingArguments`."""
+
+    options: type[Options]
+    config: type[PreTrainedConfig]
+    fixed_fields: set[str]  # the config's fields that a recipe may not set
+    folder: Path  # where its bundled recipes are
+    output_prefix: str = ""  # for the default output folder's name
+    # For each key, the words that it takes beside values of its type, and what they stand for.
+    special_values: dict[str, dict[str, object]] = dataclasses.field(default_factory=dict)
+
+
 @dataclasses.dataclass(frozen=True)
 class Recipe(Generic[Options]):
+    """A run's checked settings."""
+
     name: str
     run: Options
-    model: dict[str, Any]  # the config's fields
-    training: dict[str, Any]  # TrainingArguments' fields
+    model: Settings  # the config's fields
+    training: Settings  # TrainingArguments' fields
+    # Its kind's defaults for those. They follow from the rest, so `run.json` leaves them out.
+    training_defaults: Settings = dataclasses.field(default_factory=dict)
 
     @property
     def output_dir(self) -> Path:
@@ -64,7 +76,7 @@ class Recipe(Generic[Options]):
 class _StrictLoader(yaml.SafeLoader):
     """PyYAML would keep the last of two equal keys, and say nothing."""
 
-    def compose_mapping_node(self, anchor: Any) -> Any:
+    def compose_mapping_node(self, anchor: str | None) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
         keys = [key.value for key, _ in node.value]
         for index, (key, _) in enumerate(node.value):
@@ -77,7 +89,7 @@ def _bundled(folder: Path) -> list[str]:
     return sorted(path.stem for path in folder.glob("*.yaml"))
 
 
-def read_settings(name: str, kind: str, folder: Path) -> dict[str, Any]:
+def read_settings(name: str, kind: str, folder: Path) -> Settings:
     """A recipe or a grid: the one in `folder` with this name, or else the file at this path."""
     path = folder / f"{name}.yaml" if name in _bundled(folder) else Path(name)
     if not path.is_file():
@@ -93,7 +105,7 @@ def read_settings(name: str, kind: str, folder: Path) -> dict[str, Any]:
     return settings
 
 
-def _read_file(name: str, folder: Path) -> dict[str, Any]:
+def _read_file(name: str, folder: Path) -> Settings:
     settings = read_settings(name, "recipe", folder)
     base = settings.pop("base", None)
     if base is not None and base not in _bundled(folder):
@@ -101,12 +113,13 @@ def _read_file(name: str, folder: Path) -> dict[str, Any]:
     return overlay(_read_file(base, folder), settings) if base else settings
 
 
-def overlay(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
+def overlay(lower: Settings, upper: Settings) -> Settings:
+    """`upper` over `lower`, less any setting in `lower` that would outvote a related one."""
     displaced = {loser for winner in upper for loser in _DISPLACES.get(winner, ())}
     return {key: value for key, value in lower.items() if key not in displaced} | upper
 
 
-def parse_flags(arguments: Sequence[str]) -> dict[str, Any]:
+def parse_flags(arguments: Sequence[str]) -> Settings:
     """`--key value`, `--key=value`, `--key a b` and a bare `--key`, which is true."""
     flags: dict[str, list[str]] = {}
     values = None
@@ -123,7 +136,7 @@ def parse_flags(arguments: Sequence[str]) -> dict[str, Any]:
     return {key: values[0] if len(values) == 1 else values or True for key, values in flags.items()}
 
 
-def _readings(value: Any) -> Iterator[Any]:
+def _readings(value: object) -> Iterator[Any]:
     """What a value could mean, most likely first. Flags are strings, and so is 1e-4 to YAML."""
     if isinstance(value, str):
         if value.lower() in ("null", "none"):
@@ -142,9 +155,7 @@ def _readings(value: Any) -> Iterator[Any]:
         yield [value]
 
 
-def _checked(key: str, value: Any, field: dataclasses.Field[Any], group: str) -> Any:
-    if key == "multiplier" and str(value).lower() in ("inf", "infinity", "∞"):
-        return None
+def _checked(key: str, value: Any, field: dataclasses.Field, group: str) -> object:
     # Some fields take a word such as "no" or "none" that looks like another type.
     word_first = key in ("report_to", "column") and isinstance(value, str)
     if key.endswith("_strategy") and value is False:
@@ -168,54 +179,49 @@ def _checked(key: str, value: Any, field: dataclasses.Field[Any], group: str) ->
     )
 
 
-def read_recipe(
-    flags: dict[str, Any],
-    default: str,
-    folder: Path,
-    config: Any,
-    fixed: set[str],
-    options: type[Options],
-) -> Recipe[Options]:
-    """A recipe from `folder` or a file, for a `config` class whose `fixed` fields are not keys."""
-    fixed = fixed | {field.name for field in dataclasses.fields(PreTrainedConfig)}
-    fields = {
+def _fields_by_group(kind: RecipeKind[Options]) -> dict[str, dict[str, dataclasses.Field]]:
+    fixed = kind.fixed_fields | {field.name for field in dataclasses.fields(PreTrainedConfig)}
+    return {
         "training": {x.name: x for x in dataclasses.fields(TrainingArguments) if x.init},
-        "model": {x.name: x for x in dataclasses.fields(config) if x.name not in fixed},
-        "run": {x.name: x for x in dataclasses.fields(options)},
+        "model": {x.name: x for x in dataclasses.fields(kind.config) if x.name not in fixed},
+        "run": {x.name: x for x in dataclasses.fields(kind.options)},
     }
-    flags = dict(flags)
+
+
+def read_recipe(kind: RecipeKind[Options], flags: Settings, default: str) -> Recipe[Options]:
+    """Read a recipe, and lay the flags over it.
+
+    Args:
+        kind: says which keys there are.
+        flags: from `parse_flags`. Its `recipe` is a bundled recipe's name or a file's path.
+        default: the recipe to read if `flags` names none.
+
+    Raises:
+        FileNotFoundError: there is no such recipe.
+        ValueError: a key is unknown, or its value has the wrong type or is out of range.
+    """
+    fields, flags = _fields_by_group(kind), dict(flags)
     name = str(flags.pop("recipe", default))
-    groups: dict[str, dict[str, Any]] = {group: {} for group in fields}
-    for key, value in overlay(_read_file(name, folder), flags).items():
+    groups: dict[str, Settings] = {group: {} for group in fields}
+    for key, value in overlay(_read_file(name, kind.folder), flags).items():
         where = f"flag --{key}" if key in flags else f"recipe key {key!r} in {name}"
         group = next((group for group, known in fields.items() if key in known), None)
         if key in _UNSUPPORTED_ARGUMENTS:
             raise ValueError(f"the {where} does not work with sentcomp's batches; leave it out")
         if group is None:
-            close = difflib.get_close_matches(
-                str(key), [x for each in fields.values() for x in each], 1
-            )
-            raise ValueError(
-                f"unknown {where}; " + (f"did you mean {close[0]}?" if close else "see --help")
-            )
-        derived = config is SentCompConfig and key in _SET_BY_WIDTH and value == "auto"
-        groups[group][key] = value if derived else _checked(key, value, fields[group][key], group)
+            all_keys = list(itertools.chain.from_iterable(fields.values()))
+            close = difflib.get_close_matches(str(key), all_keys, 1)
+            advice = f"did you mean {close[0]}?" if close else "see --help"
+            raise ValueError(f"unknown {where}; {advice}")
+        special, word = kind.special_values.get(key, {}), str(value).lower()
+        if word in special:
+            groups[group][key] = special[word]
+        else:
+            groups[group][key] = _checked(key, value, fields[group][key], group)
 
-    training, run = groups["training"], options(**groups["run"])
+    training, run = groups["training"], kind.options(**groups["run"])
     if not run.data and run.demo_steps is not None:
         training["max_steps"] = run.demo_steps
-    prefix = "" if folder == RECIPES else f"{folder.name}-"
     suffix = "" if run.data else "-demo"
-    training.setdefault("output_dir", f"runs/{prefix}{Path(name).stem}{suffix}")
+    training.setdefault("output_dir", f"runs/{kind.output_prefix}{Path(name).stem}{suffix}")
     return Recipe(Path(name).stem, run, groups["model"], training)
-
-
-def load_recipe(flags: dict[str, Any]) -> Recipe[RunOptions]:
-    default = "finetune" if "model" in flags else "fast"
-    recipe = read_recipe(flags, default, RECIPES, SentCompConfig, _FIXED_MODEL_FIELDS, RunOptions)
-    width: Any = recipe.model.get("hidden_size", SentCompConfig.hidden_size)
-    if recipe.model.get("num_attention_heads") == "auto":
-        recipe.model["num_attention_heads"] = _paper.attention_heads(width)
-    if recipe.training.get("learning_rate") == "auto":
-        recipe.training["learning_rate"] = _paper.learning_rate(width)
-    return recipe

@@ -12,15 +12,15 @@ from transformers import PreTrainedTokenizerFast, TrainingArguments
 
 from ..data_prep.dataset import PreparedDataset
 from ..hub.export import RESULTS, Writer, save_finished_run
-from ..hub.publish import CheckpointPusher, Destination, Subject, push
+from ..hub.publish import CheckpointPusher, Destination, Publication, push
 from ..runtime.hardware import describe_hardware
 from ..runtime.provenance import public_path
 from ..runtime.terminal import logger
 from . import checkpoints
 from .arguments import training_arguments, use_cores
-from .data import as_dataset, data_digest, open_data
+from .data import as_dataset, data_digests, open_training_data
 from .folder import claim, identity
-from .recipe import Recipe
+from .recipe import Options, Recipe, Settings
 from .safeguards import Safeguards
 from .trainer import BaseTrainer
 
@@ -28,29 +28,36 @@ _MOST_CURVE_POINTS = 50
 
 
 class Job(Protocol):
-    """What differs between an autoencoder's run and a language model's, in order of use."""
+    """What one kind of run does for itself, in order of use.
+
+    It is made from the recipe and the arguments, and should refuse bad settings then.
+    """
 
     score: str  # the validation score whose curve is kept
-    tokenizer: PreTrainedTokenizerFast | None  # for preparing sources, if it is known by then
-    settings: dict[str, Any]  # what decides the weights, beyond the recipe and the data
+    tokenizer: PreTrainedTokenizerFast | None  # for preparing sources; `None` is the default one
+    # Inputs that decide the weights, beyond the recipe and the data, each by its known values.
+    fingerprints: dict[str, list[str]]
 
     def plan(self, dataset: PreparedDataset) -> None:
         """Make the model and its batches. The main process goes first, and may write files."""
 
-    def trainer(self, safeguards: Safeguards) -> BaseTrainer: ...
+    def trainer(self, safeguards: Safeguards) -> BaseTrainer:
+        """The trainer for what `plan` made."""
 
     def complete_checkpoint(self, folder: Path, name: str) -> None:
         """Add what a checkpoint needs on the Hub."""
 
     def finish(self, trainer: Any, record: dict[str, Any]) -> Writer:
-        """Score the trained model, and add that to the run's `record`."""
+        """Score the trained model, add that to the run's `record`, and return what saves both."""
 
-    def report(self, results: dict[str, Any], dataset: PreparedDataset) -> str: ...
+    def report(self, results: dict[str, Any], dataset: PreparedDataset) -> str:
+        """The finished run's record, as text for a terminal."""
 
-    def subject(self) -> Subject: ...
+    def publication(self) -> Publication:
+        """The finished run, for the Hub."""
 
 
-def _resume_point(recipe: Recipe[Any]) -> Path | None:
+def _resume_point(recipe: Recipe[Options]) -> Path | None:
     named = recipe.training.get("resume_from_checkpoint")
     if named is None or named.lower() == "true":
         return checkpoints.last_whole(recipe.output_dir)
@@ -62,9 +69,22 @@ def _resume_point(recipe: Recipe[Any]) -> Path | None:
 
 
 def train(
-    make_job: Callable[[Recipe[Any], TrainingArguments], Job], recipe: Recipe[Any], command: str
+    make_job: Callable[[Recipe[Options], TrainingArguments], Job],
+    recipe: Recipe[Options],
+    command: str,
 ) -> None:
-    """Start, resume or just report the run that `recipe` describes."""
+    """Start, resume or just report the run that `recipe` describes.
+
+    Args:
+        make_job: the `Job` class of this kind of run.
+        recipe: its settings, which name the output folder.
+        command: the command line to record in the results and the card.
+
+    Raises:
+        FileExistsError: the output folder holds another run, or is in use.
+        FloatingPointError: the loss or the weights became NaN or infinite.
+        SystemExit: a signal stopped the run, after it saved a checkpoint.
+    """
     options, folder = recipe.run, recipe.output_dir
     use_cores(options.threads)
     arguments = training_arguments(recipe)
@@ -73,9 +93,9 @@ def train(
     destination = Destination.from_training(recipe.training) if is_main else None
 
     with ExitStack() as stack:
-        data = stack.enter_context(open_data(options))
-        settings = identity(recipe, arguments, data_digest(data)) | job.settings
-        stack.enter_context(claim(folder, settings) if is_main else nullcontext())
+        data = stack.enter_context(open_training_data(options))
+        run = identity(recipe, arguments, {"data": data_digests(data), **job.fingerprints})
+        stack.enter_context(claim(folder, run) if is_main else nullcontext())
         if destination:
             destination.check_access()
         # Not a `with`: after an error on the main process, it must not wait for the others.
@@ -99,7 +119,7 @@ def train(
             trainer = job.trainer(safeguards)
             cost = _fit(trainer, safeguards, resumed)
             if is_main:
-                record = _record(recipe, command, settings, dataset, trainer, job.score, cost)
+                record = _record(recipe, command, run.settings, dataset, trainer, job.score, cost)
                 save_finished_run(job.finish(trainer, record), folder)
                 pusher.wait()
         if is_main:
@@ -107,7 +127,7 @@ def train(
             print(job.report(results, dataset), flush=True)
             logger.info(f"the model is in {folder}")
             if destination:
-                push(job.subject(), destination)
+                push(job.publication(), destination)
 
 
 def _fit(trainer: BaseTrainer, safeguards: Safeguards, resumed: Path | None) -> dict[str, Any]:
@@ -131,9 +151,9 @@ def _curve(trainer: BaseTrainer, key: str) -> list[list[float]]:
 
 
 def _record(
-    recipe: Recipe[Any],
+    recipe: Recipe[Options],
     command: str,
-    settings: dict[str, Any],
+    settings: Settings,
     dataset: PreparedDataset,
     trainer: BaseTrainer,
     score: str,

@@ -17,7 +17,7 @@ from ..runtime.output import atomic_write
 from ..runtime.terminal import first_line, progress
 
 _TEXTS_PER_FILE = 10_000
-# The teacher's cost goes by tokens and its lesson by sentences, so short ones are the bargain.
+# The teacher's cost goes by tokens and what it teaches by sentences, so short ones are the bargain.
 _CHARACTERS = range(16, 128)
 
 
@@ -60,7 +60,7 @@ class Teacher:
         return path
 
 
-def lesson_texts(train: Dataset, count: int) -> list[str]:
+def distillation_texts(train: Dataset, count: int) -> list[str]:
     """Up to `count` short sentences in hash order, so that asking for more reuses the cache."""
     column = train.select_columns("text")
     texts: list[str] = []

@@ -10,11 +10,11 @@ import torch
 import torch.nn.functional as F
 from transformers import PreTrainedTokenizerFast
 
-from .._token_codec import encode_ids, pad
 from ..codec import SentComp
+from ..codec.batching import pad
 from ..data_prep.tokenization import plain_backend, tokenize
-from .batches import ShuffledSampler
-from .teacher import Teacher
+from ..training.batches import ShuffledSampler
+from ..training.teacher import Teacher
 
 _SAMPLE_SENTENCES = 50_000
 _WHITENING = 0.2  # the power of its variance that each of the teacher's directions is divided by
@@ -40,7 +40,7 @@ def shared_rows(tokenizer: PreTrainedTokenizerFast) -> tuple[list[str], torch.Te
     return ["" if "\t" in key else key.strip() for key in rows], torch.tensor(numbers)
 
 
-class Lessons:
+class MeaningTargets:
     """Sentences, each with the vector that the meaning part should point along."""
 
     def __init__(
@@ -53,7 +53,7 @@ class Lessons:
         fresh: bool,
     ) -> None:
         """A `fresh` model also has its meaning table and attention started."""
-        self._backend, self._config, self._texts = codec._backend, codec.model.config, texts
+        self._tokens, self._config, self._texts = codec.tokens, codec.model.config, texts
         self._sampler = ShuffledSampler(np.arange(len(texts)), batch_size, seed)
         self._vectors = torch.from_numpy(teacher.vectors(texts))
         size, teacher_size = self._config.meaning_size, self._vectors.shape[1]
@@ -68,7 +68,7 @@ class Lessons:
 
         sample, sentences = (
             self._vectors[:_SAMPLE_SENTENCES].double(),
-            self._tokens(texts[:_SAMPLE_SENTENCES]),
+            self._tokenize(texts[:_SAMPLE_SENTENCES]),
         )
         if fresh:
             self._projection = _principal_directions(sample, size).float()
@@ -76,15 +76,13 @@ class Lessons:
                 codec.model.autoencoder, torch.from_numpy(teacher.vectors(spellings)), sentences
             )
         else:  # Procrustes: turn the teacher's space onto the one already learned, keeping angles
-            ours = torch.from_numpy(codec._meaning_of(encode_ids(codec.model, sentences))).double()
+            ours = torch.from_numpy(codec.tokens.meaning(codec.tokens.encode(sentences))).double()
             left, _, right = torch.linalg.svd(sample.T @ ours, full_matrices=False)
             self._projection = (left @ right).float()
 
-    def _tokens(self, texts: list[str]) -> list[list[int]]:
+    def _tokenize(self, texts: list[str]) -> list[list[int]]:
         # These texts are short. One in a rare script may still pass the limit, and lose its tail.
-        return [
-            ids[: self._config.max_position_embeddings] for ids in tokenize(self._backend, texts)
-        ]
+        return [ids[: self._tokens.limit] for ids in self._tokens.tokenize(texts)]
 
     @torch.no_grad()
     def _start(
@@ -111,7 +109,7 @@ class Lessons:
     def __call__(self, batch: int) -> dict[str, torch.Tensor]:
         chosen = self._sampler.rows(batch)
         input_ids, mask = pad(
-            self._tokens([self._texts[x] for x in chosen]), self._config.pad_token_id
+            self._tokenize([self._texts[x] for x in chosen]), self._config.pad_token_id
         )
         numbers = F.embedding_bag(self._rows[input_ids], self._number_directions, mode="sum")
         targets = F.normalize(self._vectors[chosen].float() @ self._projection)

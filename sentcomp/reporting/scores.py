@@ -3,8 +3,8 @@
 import sys
 from typing import Any
 
+from ..evaluation.examples import RoundTrip
 from ..runtime.terminal import printable, table
-from .examples import RoundTrip
 
 _SCORES = {
     "mean_accuracy": "Mean",

@@ -8,12 +8,12 @@ from typing import Any
 import jinja2
 
 from ..codec import SentComp
+from ..evaluation.errors import SAMPLED_LENGTHS, Errors
+from ..evaluation.examples import marked
 from ..runtime.output import atomic_write, write_json
 from ..runtime.terminal import logger, printable
-from .errors import SAMPLED_LENGTHS, Errors
-from .examples import marked
 from .plots import accuracy_by_length
-from .text import describe_condition, describe_repeats, score_rows
+from .scores import describe_condition, describe_repeats, score_rows
 
 
 def write_report(codec: SentComp, scores: dict[str, Any], errors: Errors, folder: Path) -> None:

@@ -3,34 +3,24 @@
 from pathlib import Path
 from typing import Any
 
-from .._sample_text import LONG_SENTENCE, SENTENCES
 from ..codec import SentComp
 from ..data_prep.dataset import PreparedDataset, sample_texts
-from ..data_prep.tokenization import tokenize
 from ..evaluation.examples import round_trip
 from ..evaluation.options import CLEAN
+from ..evaluation.sample_text import LONG_SENTENCE, SENTENCES
 from ..evaluation.scoring import score, without_layers
 from ..evaluation.similarity import Pairs, score_pairs
-from ..evaluation.text import control_rows, format_pairs, format_round_trip, format_scores
-from .options import RunOptions
-from .recipe import Recipe
+from ..reporting.scores import control_rows, format_pairs, format_round_trip, format_scores
+from ..training.recipe import Recipe
+from .options import AutoencoderOptions
 
 _EXAMPLE_NOISE_LEVELS = (0.0, 0.3, 0.6, 1.0)
-
-
-def _fitting(codec: SentComp, texts: list[str]) -> list[str]:
-    limit = codec.model.config.max_position_embeddings
-    return [
-        x
-        for x, ids in zip(texts, tokenize(codec._backend, texts), strict=True)
-        if len(ids) <= limit
-    ]
 
 
 def _examples(codec: SentComp) -> list[dict[str, Any]]:
     """Our own sentences, each at the lowest of a few noise levels at which a token goes wrong."""
     examples = []
-    for text in _fitting(codec, [*SENTENCES[:3], LONG_SENTENCE]):
+    for text in codec.tokens.texts_within_limit([*SENTENCES[:3], LONG_SENTENCE]):
         for noise in _EXAMPLE_NOISE_LEVELS:
             trip = round_trip(codec, text, noise)
             if trip.wrong_tokens:
@@ -43,7 +33,7 @@ def measure(
     trained: SentComp,
     start: SentComp,
     dataset: PreparedDataset,
-    recipe: Recipe[RunOptions],
+    recipe: Recipe[AutoencoderOptions],
     pairs: Pairs | None,
 ) -> dict[str, Any]:
     """Test scores, each beside those of the model as it started."""
@@ -71,7 +61,7 @@ def measure(
 def describe_model(codec: SentComp) -> dict[str, Any]:
     config = codec.model.config
     return {
-        "weights": codec._fingerprint,
+        "weights": codec.tokens.fingerprint,
         "vector_size": config.hidden_size,
         "meaning_size": config.meaning_size,
         "token_limit": config.max_position_embeddings,
@@ -84,5 +74,7 @@ def format_results(results: dict[str, Any], codec: SentComp, dataset: PreparedDa
     parts = ["Held out: " + format_scores(results["test"], control_rows(results))]
     parts += [format_pairs(results["similarity"])] if "similarity" in results else []
     texts = [text for batch in sample_texts(dataset.split("test"), 40)[0] for text in batch]
-    typical = sorted(_fitting(codec, texts), key=lambda text: abs(len(text) - 75))[:3]
+    typical = sorted(codec.tokens.texts_within_limit(texts), key=lambda text: abs(len(text) - 75))[
+        :3
+    ]
     return "\n\n".join(parts + [format_round_trip(round_trip(codec, text)) for text in typical])

@@ -4,17 +4,18 @@ from transformers import PreTrainedTokenizerFast, TrainingArguments
 
 from ..codec import SentComp
 from ..configuration import SentCompConfig
-from ..data_prep.dataset import PreparedDataset
+from ..data_prep.dataset import TOKENIZER_FOLDER, PreparedDataset
 from ..data_prep.tokenization import load_tokenizer
-from ..modeling_sentcomp import SentCompForReconstruction
-from .arguments import fit_to_length
-from .batches import Batches, LengthSampler, Sampler, ShuffledSampler, usable_rows
-from .data import training_tokens
+from ..modeling_sentcomp import SentCompForReconstruction, design_for
+from ..training.arguments import fit_to_length
+from ..training.batches import LengthSampler, Sampler, ShuffledSampler, usable_rows
+from ..training.data import stand_in_tokenizer, trained_tokenizer, training_tokens
+from ..training.recipe import Recipe
+from ..training.teacher import Teacher, distillation_texts
+from .batches import Batches
 from .input_noise import InputNoise
-from .meaning import Lessons, shared_rows
-from .options import BYTE_LEVEL_BPE, RunOptions
-from .recipe import Recipe
-from .teacher import Teacher, lesson_texts
+from .meaning import MeaningTargets, shared_rows
+from .options import BYTE_LEVEL_BPE, AutoencoderOptions
 
 # A checkpoint fixes its architecture. Fine-tuning may change only how it is trained.
 _TRAINING_FIELDS = (
@@ -25,13 +26,13 @@ _TRAINING_FIELDS = (
 )
 
 
-def base_codec(recipe: Recipe[RunOptions]) -> SentComp | None:
+def base_codec(recipe: Recipe[AutoencoderOptions]) -> SentComp | None:
     """The checkpoint that the recipe fine-tunes, if any."""
     return SentComp.from_pretrained(recipe.run.model, device="cpu") if recipe.run.model else None
 
 
 def given_tokenizer(
-    recipe: Recipe[RunOptions], base: SentComp | None
+    recipe: Recipe[AutoencoderOptions], base: SentComp | None
 ) -> PreTrainedTokenizerFast | None:
     """The tokenizer, unless it comes from the data."""
     if recipe.run.tokenizer not in (None, BYTE_LEVEL_BPE):
@@ -39,9 +40,29 @@ def given_tokenizer(
     return base.tokenizer if base else None
 
 
-def checked_config(recipe: Recipe[RunOptions], base: SentComp | None) -> SentCompConfig:
+def preparing_tokenizer(
+    recipe: Recipe[AutoencoderOptions], given: PreTrainedTokenizerFast | None
+) -> PreTrainedTokenizerFast | None:
+    """The tokenizer to prepare sources with. `None` is `prepare`'s default."""
+    return stand_in_tokenizer() if recipe.run.tokenizer == BYTE_LEVEL_BPE else given
+
+
+def tokenizer_from_data(
+    recipe: Recipe[AutoencoderOptions],
+    dataset: PreparedDataset,
+    vocab_size: int,
+    teacher: Teacher | None,
+) -> PreTrainedTokenizerFast:
+    """The dataset's own tokenizer, or one trained on it."""
+    if recipe.run.tokenizer == BYTE_LEVEL_BPE:
+        return trained_tokenizer(dataset, vocab_size, recipe.output_dir, teacher)
+    return load_tokenizer(dataset.folder / TOKENIZER_FOLDER)
+
+
+def checked_config(recipe: Recipe[AutoencoderOptions], base: SentComp | None) -> SentCompConfig:
     """The config as far as it is known before the tokenizer is, so that mistakes show at once."""
     config = _config(recipe, base)
+    design_for(config)  # refuses an unknown one
     if recipe.run.teacher and not config.meaning_size:
         raise ValueError("a teacher needs a model with a meaning_size; see the small recipe")
     if recipe.run.input_noise in ("delete", "infill") and config.position_encoding == "packing":
@@ -52,7 +73,7 @@ def checked_config(recipe: Recipe[RunOptions], base: SentComp | None) -> SentCom
     return config
 
 
-def _config(recipe: Recipe[RunOptions], base: SentComp | None) -> SentCompConfig:
+def _config(recipe: Recipe[AutoencoderOptions], base: SentComp | None) -> SentCompConfig:
     if base is None:
         return SentCompConfig(**recipe.model, bos_token_id=0, eos_token_id=0)
     saved = base.model.config.to_dict()
@@ -67,7 +88,7 @@ def _config(recipe: Recipe[RunOptions], base: SentComp | None) -> SentCompConfig
 
 
 def starting_codec(
-    recipe: Recipe[RunOptions],
+    recipe: Recipe[AutoencoderOptions],
     config: SentCompConfig,
     base: SentComp | None,
     tokenizer: PreTrainedTokenizerFast,
@@ -96,7 +117,7 @@ def starting_codec(
 
 
 def plan_batches(
-    recipe: Recipe[RunOptions],
+    recipe: Recipe[AutoencoderOptions],
     arguments: TrainingArguments,
     dataset: PreparedDataset,
     codec: SentComp,
@@ -117,10 +138,10 @@ def plan_batches(
     batches_per_step = arguments.gradient_accumulation_steps * arguments.world_size
     steps_per_epoch = sampler.batches_per_epoch / batches_per_step
     fit_to_length(arguments, steps_per_epoch, options.decay_fraction)
-    lessons = None
+    targets = None
     if teacher:
-        texts = lesson_texts(dataset.split("train"), options.teacher_sentences)
-        lessons = Lessons(
+        texts = distillation_texts(dataset.split("train"), options.teacher_sentences)
+        targets = MeaningTargets(
             codec, teacher, texts, options.teacher_batch_size, seed, not options.model
         )
     noise = None
@@ -128,4 +149,4 @@ def plan_batches(
         limit = config.max_position_embeddings
         noise = InputNoise(options.input_noise, options.input_noise_rate, codec.tokenizer, limit)
     count = arguments.max_steps * batches_per_step
-    return Batches(split, sampler, count, config, seed, lessons, noise), steps_per_epoch
+    return Batches(split, sampler, count, config, seed, targets, noise), steps_per_epoch

@@ -1,10 +1,9 @@
 """`sentcomp encode` and `decode`: files to Parquet vectors and back, streaming."""
 
-import codecs
 import hashlib
 import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,70 +11,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ._storage import restore, store
-from ._token_codec import encode_ids
-from .codec import SentComp
-from .data_prep.decoding import TextFile, byte_blocks, error_handler
-from .data_prep.sources import LocalSource, Source
-from .runtime.output import atomic_write
-from .runtime.terminal import first_line, logger, progress
+from ..codec import SentComp
+from ..codec.exact import exact_vectors, round_trips
+from ..codec.precision import restore, store
+from ..data_prep.decoding import TextFile
+from ..data_prep.sources import LocalSource, Source
+from ..runtime.output import atomic_write
+from ..runtime.terminal import first_line, logger, progress
+from .text_files import describe_text, original_bytes, read_pieces
 
 _FORMAT_VERSION = 1
 _METADATA_KEY = b"sentcomp"
 _ROWS_PER_GROUP = 1024
-_CHARACTERS_PER_READ = 2**17
-
-
-def _pieces(file: TextFile) -> Iterator[str]:
-    from .data_prep.sentences import cut_at_sentences  # decoding should not wait for NLTK
-
-    rest = ""
-    with file.open() as handle:
-        while block := handle.read(_CHARACTERS_PER_READ):
-            *pieces, rest = cut_at_sentences(rest + block)  # the last may go on in the next block
-            yield from pieces
-            if len(rest) > _CHARACTERS_PER_READ:
-                yield rest
-                rest = ""
-    if rest:
-        yield rest
-
-
-def _as_bytes(texts: Iterable[str], encoding: str, byte_order_mark: bool) -> Iterator[bytes]:
-    encoder = codecs.getincrementalencoder(encoding)(error_handler(encoding))
-    yield encoder.encode("\ufeff" * byte_order_mark)
-    yield from map(encoder.encode, texts)
-    yield encoder.encode("", final=True)
-
-
-def _digest(blocks: Iterable[bytes]) -> str:
-    digest = hashlib.sha256()
-    for block in blocks:
-        digest.update(block)
-    return digest.hexdigest()
-
-
-def _describe_text(file: TextFile) -> dict[str, Any]:
-    digest = _digest(byte_blocks(file.path, file.name))
-    with file.open() as handle:
-        texts = iter(lambda: handle.read(_CHARACTERS_PER_READ), "")
-        if _digest(_as_bytes(texts, file.encoding, file.byte_order_mark)) != digest:
-            raise ValueError(
-                f"{file.name}: {file.encoding} would not write these bytes back; "
-                "convert it to UTF-8"
-            )
-    return {
-        "kind": "text",
-        "encoding": file.encoding,
-        "byte_order_mark": file.byte_order_mark,
-        "sha256": digest,
-    }
 
 
 def _text_vectors(codec: SentComp, file: TextFile, dtype: str) -> Iterator[np.ndarray]:
     width = len("a".encode(file.encoding))
     with progress("Encoding", file.size // width, "characters") as bar:
-        for vectors, characters in codec._exact_vectors(_pieces(file), dtype):
+        for vectors, characters in exact_vectors(codec.tokens, read_pieces(file), dtype):
             yield vectors
             bar.update(characters)
         bar.total = bar.n  # the estimate was from bytes
@@ -88,7 +41,7 @@ def _record_batches(
     records = source.records(column)
     while batch := list(itertools.islice(records, _ROWS_PER_GROUP)):
         places, texts = [record.place for record in batch], [record.text or "" for record in batch]
-        yield places, texts, codec._tokenize_within_limit(texts, places)
+        yield places, texts, codec.tokens.tokenize_within_limit(texts, places)
 
 
 def _describe_records(codec: SentComp, source: Source, column: str | None) -> dict[str, Any]:
@@ -111,8 +64,8 @@ def _record_vectors(
     inexact, first = 0, None
     with progress("Encoding", rows, "records") as bar:
         for places, texts, sentences in _record_batches(codec, source, column):
-            vectors = encode_ids(codec.model, sentences)
-            exact = codec._round_trips(texts, vectors, dtype)
+            vectors = codec.tokens.encode(sentences)
+            exact = round_trips(codec.tokens, texts, vectors, dtype)
             inexact += exact.count(False)
             first = first or (None if all(exact) else places[exact.index(False)])
             yield vectors
@@ -139,7 +92,7 @@ def encode_file(
         and not lines
     ):
         about, batches = (
-            _describe_text(source.text_file),
+            describe_text(source.text_file),
             _text_vectors(codec, source.text_file, dtype),
         )
     else:
@@ -148,7 +101,7 @@ def encode_file(
     about |= {
         "format_version": _FORMAT_VERSION,
         "model": Path(codec.model.name_or_path).name,
-        "weights": codec._fingerprint,
+        "weights": codec.tokens.fingerprint,
     }
     width = codec.model.config.hidden_size
     fields = [("vector", pa.list_(pa.from_numpy_dtype(np.dtype(dtype)), width))]
@@ -211,7 +164,7 @@ class VectorFile:
                 for batch in self._file.iter_batches(_ROWS_PER_GROUP, use_threads=False):
                     values = batch["vector"].flatten().to_numpy().reshape(len(batch), -1)
                     scales = batch["scale"].to_numpy() if "scale" in batch.column_names else None
-                    yield codec._decode_rows(restore(values, scales))
+                    yield codec.tokens.decode_to_text(restore(values, scales))
                     bar.update(len(batch))
             except (pa.ArrowException, OSError) as error:
                 raise self._damaged(first_line(error)) from error
@@ -219,7 +172,7 @@ class VectorFile:
     def _text(self, codec: SentComp) -> Iterator[bytes]:
         texts = map("".join, self._sentences(codec))
         digest = hashlib.sha256()
-        for block in _as_bytes(texts, self.encoding, self._about["byte_order_mark"]):
+        for block in original_bytes(texts, self.encoding, self._about["byte_order_mark"]):
             digest.update(block)
             yield block
         if digest.hexdigest() != self._about["sha256"]:
@@ -234,10 +187,10 @@ class VectorFile:
 
     def decode(self, codec: SentComp, out_suffix: str = "") -> Iterator[bytes]:
         """A text file's own bytes; or a line for each record, as JSON if need be or asked for."""
-        if codec._fingerprint != self._about["weights"]:
+        if self._about["weights"] not in codec.tokens.known_fingerprints:
             raise ValueError(
                 f"{self._path}: was written by other weights ({self._about['model']!r}, "
-                f"{self._about['weights']}), not these ({codec._fingerprint}); "
+                f"{self._about['weights']}), not these ({codec.tokens.fingerprint}); "
                 "name them with --model"
             )
         if self._about["kind"] == "text":

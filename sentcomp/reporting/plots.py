@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _paper
+from ..evaluation import paper
 
 _MOST_POINTS = 32
 
@@ -54,7 +54,7 @@ def length_histograms(statistics: dict[str, Any]) -> Any:
         ours = statistics["combined"][unit]
         axes.stairs(counts, np.arange(len(counts) + 1) - 0.5, fill=True, alpha=0.6)
         axes.axvline(ours["mean"], color="C0", label="Mean")
-        theirs = _paper.SENTENCE_LENGTHS["combined"][unit][0]
+        theirs = paper.SENTENCE_LENGTHS["combined"][unit][0]
         axes.axvline(theirs, color="C1", linestyle="--", label="The paper's mean")
         axes.set(xlabel=f"Length in {unit}", xlim=(0, 1.3 * max(ours["q99"], theirs)))
         axes.yaxis.set_major_formatter("{x:,.0f}")

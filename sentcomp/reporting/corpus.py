@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .. import _paper
 from ..data_prep.statistics import UNITS
+from ..evaluation import paper
 from ..runtime.terminal import table
 
 _SUMMARIES = {
@@ -41,7 +41,7 @@ def total_rows(statistics: dict[str, Any]) -> list[list[str]]:
             row(name, [x["documents"], x["sentences"], *(x[unit]["total"] for unit in UNITS)])
             for name, x in _entries(statistics)
         ),
-        *(row(f"Paper: {name}", totals) for name, totals in _paper.CORPUS_TOTALS.items()),
+        *(row(f"Paper: {name}", totals) for name, totals in paper.CORPUS_TOTALS.items()),
     ]
 
 
@@ -49,7 +49,7 @@ def length_rows(statistics: dict[str, Any]) -> list[list[str]]:
     rows = [["", "Unit", *_SUMMARIES.values()]]
     for unit in UNITS:
         ours = [(name, [x[unit][key] for key in _SUMMARIES]) for name, x in _entries(statistics)]
-        theirs = [(f"Paper: {name}", list(x[unit])) for name, x in _paper.SENTENCE_LENGTHS.items()]
+        theirs = [(f"Paper: {name}", list(x[unit])) for name, x in paper.SENTENCE_LENGTHS.items()]
         for name, (mean, spread, *quantiles) in ours + theirs:
             rows.append([name, unit, f"{mean:.1f}", f"{spread:.1f}", *map(str, quantiles)])
     return rows

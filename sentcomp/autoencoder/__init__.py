@@ -1,0 +1,1 @@
+"""Training a sentence autoencoder: its recipes, batches, losses and results."""

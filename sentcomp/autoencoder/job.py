@@ -1,0 +1,89 @@
+"""An autoencoder's part in a run, from its first weights to its report."""
+
+import copy
+import functools
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainingArguments, set_seed
+
+from ..codec import SentComp
+from ..data_prep.dataset import PreparedDataset
+from ..evaluation.similarity import read_pairs
+from ..hub.cards import write_model_card
+from ..hub.export import Writer, write_model
+from ..hub.publish import Publication, find_publication
+from ..training.recipe import Recipe
+from ..training.safeguards import Safeguards
+from ..training.teacher import Teacher
+from .options import AutoencoderOptions
+from .plan import (
+    base_codec,
+    checked_config,
+    given_tokenizer,
+    plan_batches,
+    preparing_tokenizer,
+    starting_codec,
+    tokenizer_from_data,
+)
+from .results import describe_model, format_results, measure
+from .trainer import SentCompTrainer
+
+
+class AutoencoderJob:
+    """See `training.run.Job`."""
+
+    score = "weighted_accuracy"
+
+    def __init__(self, recipe: Recipe[AutoencoderOptions], arguments: TrainingArguments) -> None:
+        self._recipe, self._arguments, options = recipe, arguments, recipe.run
+        self._base = base_codec(recipe)
+        self._config = checked_config(recipe, self._base)
+        self._teacher = Teacher(options.teacher) if options.teacher else None
+        self._pairs = read_pairs(options.pairs) if options.pairs else None
+        self._given_tokenizer = given_tokenizer(recipe, self._base)
+        self.tokenizer = preparing_tokenizer(recipe, self._given_tokenizer)
+        self.fingerprints: dict[str, list[str]] = {}
+
+    def plan(self, dataset: PreparedDataset) -> None:
+        recipe, self._dataset = self._recipe, dataset
+        tokenizer = self._given_tokenizer or tokenizer_from_data(
+            recipe, dataset, self._config.vocab_size, self._teacher
+        )
+        set_seed(self._arguments.seed)
+        self._codec = starting_codec(recipe, self._config, self._base, tokenizer)
+        self._batches, self._steps_per_epoch = plan_batches(
+            recipe, self._arguments, dataset, self._codec, self._teacher
+        )
+        self._start = SentComp(copy.deepcopy(self._codec.model), tokenizer)
+
+    def trainer(self, safeguards: Safeguards) -> SentCompTrainer:
+        return SentCompTrainer(
+            self._recipe.run,
+            safeguards,
+            self._steps_per_epoch,
+            model=self._codec.model,
+            args=self._arguments,
+            train_dataset=self._batches,
+            eval_dataset=self._dataset.split("validation"),
+            processing_class=self._codec.tokenizer,
+        )
+
+    def complete_checkpoint(self, folder: Path, name: str) -> None:
+        write_model_card(None, folder, name, has_meaning=False)
+
+    def finish(self, trainer: SentCompTrainer, record: dict[str, Any]) -> Writer:
+        record["training"]["flops"] = trainer.estimate_flops()
+        if self._recipe.run.round_to_float16:
+            trainer.model.half().float()
+        codec = SentComp(trainer.model, self._codec.tokenizer)
+        self._start.model.to(codec.model.device)
+        record["model"] |= describe_model(codec)
+        record |= measure(codec, self._start, self._dataset, self._recipe, self._pairs)
+        return functools.partial(write_model, codec, record)
+
+    def report(self, results: dict[str, Any], dataset: PreparedDataset) -> str:
+        return format_results(results, SentComp.from_pretrained(self._recipe.output_dir), dataset)
+
+    def publication(self) -> Publication:
+        return find_publication(self._recipe.output_dir)

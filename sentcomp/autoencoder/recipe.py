@@ -1,0 +1,40 @@
+"""Reading an autoencoder's recipe."""
+
+from typing import cast
+
+from ..configuration import SentCompConfig
+from ..evaluation import paper
+from ..training.recipe import RECIPES, Recipe, RecipeKind, Settings, read_recipe
+from .options import AutoencoderOptions
+
+_FIXED_MODEL_FIELDS = {
+    *("pad_token_id", "bos_token_id", "eos_token_id", "type_vocab_size", "format_version"),
+    *("meaning_vocab_size", "use_cache", "classifier_dropout", "is_decoder", "add_cross_attention"),
+}
+_KIND = RecipeKind(
+    options=AutoencoderOptions,
+    config=SentCompConfig,
+    fixed_fields=_FIXED_MODEL_FIELDS,
+    folder=RECIPES,
+    special_values={
+        "multiplier": {"inf": None, "infinity": None, "∞": None},
+        "num_attention_heads": {"auto": "auto"},
+        "learning_rate": {"auto": "auto"},
+    },
+)
+
+
+def load_recipe(flags: Settings) -> Recipe[AutoencoderOptions]:
+    """The recipe that `flags` name and override. `auto` takes the paper's value for the width."""
+    recipe = read_recipe(_KIND, flags, default="finetune" if "model" in flags else "fast")
+    width = cast(int, recipe.model.get("hidden_size", SentCompConfig.hidden_size))
+    if recipe.model.get("num_attention_heads") == "auto":
+        recipe.model["num_attention_heads"] = paper.attention_heads(width)
+    if recipe.training.get("learning_rate") == "auto":
+        recipe.training["learning_rate"] = paper.learning_rate(width)
+    # Narrow codes need float32's precision, and are too small to gain from bfloat16.
+    if recipe.model.get("embedding_size") or recipe.run.model:
+        recipe.training_defaults["bf16"] = False
+    if recipe.training.get("load_best_model_at_end"):
+        recipe.training_defaults["metric_for_best_model"] = "weighted_accuracy"
+    return recipe

@@ -1,0 +1,59 @@
+"""The autoencoder's `Trainer`: its loss, its learning rates and its validation scores."""
+
+from typing import Any
+
+import torch
+
+from ..codec import SentComp
+from ..data_prep.dataset import sample_texts
+from ..evaluation.options import Condition
+from ..evaluation.scoring import score
+from ..training.trainer import BaseTrainer, count_flops
+from .meaning import meaning_loss
+from .options import AutoencoderOptions
+
+_LOGGED_SCORES = ("mean_accuracy", "weighted_accuracy", "exact_match", "exact_text")
+_BATCHES_FOR_FLOPS = 16
+
+
+class SentCompTrainer(BaseTrainer):
+    _options: AutoencoderOptions
+
+    def _learning_rate(self, parameter: str) -> float | None:
+        if ".layers." in parameter:
+            return None
+        if "meaning_table" in parameter:
+            return self._options.meaning_learning_rate
+        if "position_table" in parameter:
+            return self._options.key_learning_rate
+        if "_table" in parameter or ".head." in parameter:
+            return self._options.table_learning_rate
+        return self._options.projection_learning_rate
+
+    def _loss(self, model: Any, inputs: dict[str, Any], labels_in_step: Any) -> torch.Tensor:
+        distillation = inputs.pop("distillation")
+        loss = super()._loss(model, inputs, labels_in_step)
+        if not distillation:
+            return loss
+        meaning = self.model.autoencoder.meaning(distillation["input_ids"], distillation["mask"])
+        distance = meaning_loss(meaning, distillation["targets"])
+        return loss + distance / self.args.gradient_accumulation_steps
+
+    def _scores(self, split: Any) -> dict[str, float]:
+        """From the vector alone. Trainer's own loop would tell the decoder the length."""
+        texts, count = sample_texts(split, self._options.max_eval_sentences)
+        condition = Condition(noise=self.model.config.training_noise)
+        codec = SentComp(self.model, self.processing_class)
+        scores = score(codec, texts, count, condition, controls=False)
+        return {key: scores[key] for key in _LOGGED_SCORES}
+
+    @torch.no_grad()
+    def estimate_flops(self) -> float:
+        """The run's matrix arithmetic: a few batches' forward passes, and twice that backward."""
+        batches, model = self.train_dataset, self.model.train()
+        sample = range(0, len(batches), len(batches) // _BATCHES_FOR_FLOPS + 1)
+        forward = count_flops(
+            lambda: [self.compute_loss(model, self._prepare_inputs(batches[x])) for x in sample]
+        )
+        model.eval()
+        return 3 * forward * len(batches) / max(len(sample), 1)

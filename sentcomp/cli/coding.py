@@ -1,0 +1,94 @@
+"""The commands that encode and decode text."""
+
+import codecs
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from ..data_prep.options import ReadOptions
+from ..evaluation.options import STORAGE_TYPES, Condition
+from ..runtime.output import atomic_write
+from ..runtime.terminal import logger, printable
+from .loading import load_codec
+from .parsing import Commands, add_command, add_model, add_options, options_from
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, roundtrip, "show a sentence and its reconstruction")
+    add_model(parser)
+    parser.add_argument("text")
+    parser.add_argument("--noise", type=float, default=0.0, help="level of noise on the vector")
+
+    parser = add_command(commands, encode, "turn a file into a Parquet file of vectors")
+    add_model(parser)
+    parser.add_argument(
+        "source", metavar="FILE", help="a text, JSON Lines, CSV or Parquet file, or -"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="X.parquet")
+    parser.add_argument(
+        "--dtype", choices=STORAGE_TYPES, default="float32", help="how to store vectors"
+    )
+    parser.add_argument(
+        "--lines", action="store_true", help="one vector for each line of a text file"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
+    add_options(parser, ReadOptions)
+
+    parser = add_command(commands, decode, "turn a Parquet file of vectors back into text")
+    add_model(parser)
+    parser.add_argument("vectors", type=Path, metavar="X.parquet")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
+    parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
+
+
+def roundtrip(arguments: Namespace) -> None:
+    noise = Condition(noise=arguments.noise).noise
+    from ..evaluation.examples import round_trip
+    from ..reporting.scores import format_round_trip
+
+    print(format_round_trip(round_trip(load_codec(arguments), arguments.text, noise)))
+
+
+def encode(arguments: Namespace) -> None:
+    from ..data_prep.sources import open_sources
+
+    _check_output_file(arguments)
+    with open_sources([arguments.source], options_from(ReadOptions, arguments)) as sources:
+        if len(sources) > 1:
+            raise ValueError(f"{arguments.source}: is a folder; encode takes one file at a time")
+        from ..storage.vector_file import encode_file
+
+        settings = {
+            key: getattr(arguments, key) for key in ("dtype", "lines", "column", "overwrite")
+        }
+        rows = encode_file(load_codec(arguments), sources[0], arguments.out, **settings)
+    logger.info(f"wrote {rows:,} vector(s) to {arguments.out}")
+
+
+def decode(arguments: Namespace) -> None:
+    if arguments.out:
+        _check_output_file(arguments)
+    from ..storage.vector_file import VectorFile
+
+    file = VectorFile(arguments.vectors)
+    blocks = file.decode(
+        load_codec(arguments), arguments.out.suffix.lower() if arguments.out else ""
+    )
+    if arguments.out:
+        with atomic_write(arguments.out, arguments.overwrite) as draft, draft.open("wb") as out:
+            out.writelines(blocks)
+    elif sys.stdout.isatty():
+        for text in codecs.iterdecode(blocks, file.encoding, "replace"):
+            print("\n".join(map(printable, text.replace("\r\n", "\n").split("\n"))), end="")
+    else:
+        sys.stdout.buffer.writelines(blocks)
+
+
+def _check_output_file(arguments: Namespace) -> None:
+    out = arguments.out
+    if out.is_dir():
+        raise IsADirectoryError(f"{out} is a folder; --out names a file")
+    if out.exists() and not out.is_file():
+        raise FileExistsError(f"{out} is not an ordinary file; --out names one to create")
+    if out.exists() and not arguments.overwrite:
+        raise FileExistsError(f"{out} already exists; choose another name, or pass --overwrite")

@@ -1,0 +1,188 @@
+"""`sentcomp lm`: the language model's commands."""
+
+import math
+import sys
+from argparse import Namespace
+from collections import Counter
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from ..data_prep.options import SplitOptions
+from ..lm.options import LanguageModelOptions
+from ..runtime.hardware import core_count, describe_hardware
+from ..runtime.provenance import recorded_command
+from ..runtime.terminal import printable
+from .loading import load_codec, open_sentences, quiet_transformers
+from .parsing import (
+    DEFAULT_TEACHER,
+    SOURCE_HELP,
+    Commands,
+    Parser,
+    add_command,
+    add_json,
+    add_model,
+    add_options,
+    options_from,
+    positive,
+)
+from .printing import show
+
+if TYPE_CHECKING:
+    from ..lm.checkpoint import LanguageModel
+
+_TRAIN_EPILOG = """The model's fields (--variant, --context_sentences, --core_size,
+--core_layers, --head_size, --head_layers ...) and those of TrainingArguments are also flags and
+recipe keys. Under accelerate, this command is `accelerate launch train.py lm`."""
+
+
+def add_commands(commands: Commands) -> None:
+    summary = "a language model that steps over sentences"
+    parser = commands.add_parser("lm", help=summary, description=summary)
+    _add_subcommands(parser.add_subparsers(metavar="COMMAND", required=True))
+
+
+def _add_subcommands(commands: Commands) -> None:
+    parser = add_command(commands, train, "train one, or resume it", epilog=_TRAIN_EPILOG)
+    parser.add_argument(
+        "--recipe",
+        help="sentence (the default), two-grains, literal, no-context, token, or a YAML file",
+    )
+    parser.add_argument(
+        "--output_dir", metavar="DIR", help="default: runs/lm- and the recipe's name"
+    )
+    add_options(parser, LanguageModelOptions, underscores=True)
+
+    parser = add_command(commands, evaluate, "score one in bits per byte")
+    _add_language_model(parser)
+    parser.add_argument(
+        "sources", nargs="+", metavar="DIR_OR_SOURCE", help=f"a prepared dataset; or {SOURCE_HELP}"
+    )
+    parser.add_argument(
+        "--split", choices=("test", "validation"), default="test", help="of a prepared dataset"
+    )
+    parser.add_argument("--limit", type=positive, metavar="N", help="score at most N sentences")
+    add_json(parser)
+    add_options(parser, SplitOptions)
+
+    parser = add_command(
+        commands, generate, "continue a text, printing each sentence as it is written"
+    )
+    _add_language_model(parser)
+    parser.add_argument(
+        "prompt", nargs="?", default="", help="whole sentences (default: start a new document)"
+    )
+    parser.add_argument(
+        "--sentences", type=positive, default=5, metavar="N", help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--temperature", type=float, default=0.8, help="0 is greedy (default: %(default)s)"
+    )
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
+    parser.add_argument(
+        "--no-cache", action="store_true", help="read everything again at each step"
+    )
+
+    parser = add_command(
+        commands, bench, "time long contexts, beside a token model of the core's size"
+    )
+    _add_language_model(parser)
+    parser.add_argument("sources", nargs="+", metavar="DIR_OR_SOURCE", help="the text to read")
+    parser.add_argument(
+        "--repeats", type=positive, default=3, metavar="N", help="turns for each model"
+    )
+    add_json(parser)
+    add_options(parser, SplitOptions)
+
+    parser = add_command(commands, probe, "test whether an encoder's vectors show sentence order")
+    parser.add_argument("dataset", metavar="DIR", help="a prepared dataset's folder or Hub id")
+    parser.add_argument(
+        "--model", default="sentcomp-small", help="the encoder (default: %(default)s)"
+    )
+    parser.add_argument("--teacher", default=DEFAULT_TEACHER, help="default: %(default)s")
+    parser.add_argument(
+        "--limit", type=positive, default=16_000, metavar="N", help="most pairs to train on"
+    )
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
+    add_json(parser)
+
+
+def _add_language_model(parser: Parser) -> None:
+    add_model(parser, "runs/lm-sentence")
+    parser.add_argument("--encoder", help="where its encoder is, if that has moved")
+
+
+def _load(arguments: Namespace) -> "LanguageModel":
+    from ..lm.checkpoint import LanguageModel
+
+    quiet_transformers()
+    return LanguageModel.load(arguments.model, arguments.encoder)
+
+
+def train(arguments: Namespace) -> None:
+    from ..lm.training import LanguageModelJob, load_recipe
+    from ..training import run
+    from ..training.recipe import parse_flags
+
+    recipe = load_recipe(parse_flags(arguments.flags))
+    quiet_transformers()
+    command = recorded_command("accelerate launch train.py lm", arguments.flags)
+    run.train(LanguageModelJob, recipe, command)
+
+
+def evaluate(arguments: Namespace) -> None:
+    from ..data_prep.dataset import PreparedDataset
+    from ..data_prep.inputs import open_data
+    from ..data_prep.mapping import sentence_tables
+    from ..lm.report import format_scores
+    from ..lm.scoring import as_split, score
+
+    names, reading = arguments.sources, options_from(SplitOptions, arguments)
+    with ExitStack() as stack:
+        data = stack.enter_context(open_data(names, reading))
+        loaded = _load(arguments)
+        if isinstance(data, PreparedDataset):
+            split = data.split(arguments.split)
+        else:
+            tables = sentence_tables(data, reading, core_count(), Counter())
+            split = as_split(tables, stack.enter_context(TemporaryDirectory()))
+        scores = score(loaded.model, loaded.encoder.tokens.backend, split, arguments.limit)
+    about = {"weights": loaded.fingerprint(), "hardware": describe_hardware(loaded.model.device)}
+    show(arguments, about | scores, format_scores(scores))
+
+
+def generate(arguments: Namespace) -> None:
+    if not 0 <= arguments.temperature < math.inf:
+        raise ValueError(f"--temperature is {arguments.temperature}; it must be 0 or more")
+    from ..codec.checks import checked_texts
+    from ..lm import generation
+
+    (prompt,) = checked_texts(arguments.prompt)
+    choose = generation.sampler(arguments.temperature, arguments.seed)
+    for sentence in generation.generate(
+        _load(arguments), prompt, arguments.sentences, choose, not arguments.no_cache
+    ):
+        sys.stdout.buffer.write(f"{printable(sentence)}\n".encode())
+        sys.stdout.flush()
+
+
+def bench(arguments: Namespace) -> None:
+    from ..lm.bench import SENTENCES_NEEDED, bench
+    from ..lm.report import format_bench
+
+    reading = options_from(SplitOptions, arguments)
+    with open_sentences(arguments.sources, reading, limit=SENTENCES_NEEDED) as (batches, _):
+        texts = [text for batch in batches for text in batch]
+    results = bench(_load(arguments), texts, arguments.repeats)
+    show(arguments, results, format_bench(results))
+
+
+def probe(arguments: Namespace) -> None:
+    from ..data_prep.dataset import PreparedDataset
+    from ..lm.probe import probe
+    from ..lm.report import format_probe
+    from ..training.teacher import Teacher
+
+    dataset, teacher = PreparedDataset.require(arguments.dataset), Teacher(arguments.teacher)
+    results = probe(load_codec(arguments), teacher, dataset, arguments.limit, arguments.seed)
+    show(arguments, results, format_probe(results))

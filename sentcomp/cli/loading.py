@@ -1,0 +1,52 @@
+"""Opening the model and the text that a command names."""
+
+import itertools
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from ..data_prep.options import SplitOptions
+from ..runtime.hardware import core_count
+
+if TYPE_CHECKING:
+    from ..codec import SentComp
+
+_SENTENCES_PER_BATCH = 2048
+
+
+def quiet_transformers() -> None:
+    from transformers.utils.logging import disable_progress_bar
+
+    disable_progress_bar()  # it would show one for each load and save, however quick
+
+
+def load_codec(arguments: Namespace) -> "SentComp":
+    from ..codec import SentComp
+
+    quiet_transformers()
+    return SentComp.from_pretrained(arguments.model)
+
+
+@contextmanager
+def open_sentences(
+    names: list[str], options: SplitOptions, split: str = "test", limit: int | None = None
+) -> Iterator[tuple[Iterator[list[str]], int | None]]:
+    """Batches of a prepared split or of all the sources' sentences, and their number if known."""
+    from ..data_prep.dataset import PreparedDataset, sample_texts
+    from ..data_prep.inputs import open_data
+    from ..data_prep.mapping import sentence_tables
+
+    with open_data(names, options) as data:
+        if isinstance(data, PreparedDataset):
+            yield sample_texts(data.split(split), limit)
+        else:
+            tables = sentence_tables(data, options, core_count(), Counter())
+            texts = itertools.chain.from_iterable(table["text"].to_pylist() for table in tables)
+            yield _in_batches(itertools.islice(texts, limit)), None
+
+
+def _in_batches(texts: Iterator[str]) -> Iterator[list[str]]:
+    while batch := list(itertools.islice(texts, _SENTENCES_PER_BATCH)):
+        yield batch

@@ -1,0 +1,74 @@
+"""The pieces that every command's flags are declared with."""
+
+import argparse
+import dataclasses
+from argparse import Namespace
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
+
+from ..runtime.terminal import printable
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
+OptionsClass = TypeVar("OptionsClass", bound="DataclassInstance")
+
+SOURCE_HELP = (
+    "a text, JSON Lines, CSV or Parquet file (gzipped or not), a folder, -, or a Hub dataset id"
+)
+DEFAULT_TEACHER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class Parser(argparse.ArgumentParser):
+    """Takes no abbreviated flags, and reports a mistake in one line."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"sentcomp: error: {printable(message)}; see `{self.prog} --help`\n")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def add_options(parser: Parser, options: type[OptionsClass], underscores: bool = False) -> None:
+    """A flag for each field of a dataclass. `underscores` leaves out the spelling with dashes."""
+    for field in dataclasses.fields(options):
+        spellings = dict.fromkeys([f"--{field.name.replace('_', '-')}", f"--{field.name}"])
+        settings = dict(field.metadata)
+        if field.default is not None and field.default is not False:
+            settings["help"] += " (default: %(default)s)"
+        if "choices" not in settings and "action" not in settings:
+            settings["metavar"] = field.name.split("_")[-1].upper()
+        names = list(spellings)[-1:] if underscores else spellings
+        parser.add_argument(*names, default=field.default, **settings)
+
+
+def add_model(parser: Parser, default: str = "sentcomp-small") -> None:
+    parser.add_argument(
+        "--model", default=default, help="a folder or Hub id (default: %(default)s)"
+    )
+
+
+def add_json(parser: Parser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_command(
+    commands: Commands, run: Callable[[Namespace], None], summary: str, epilog: str | None = None
+) -> Parser:
+    """Add a command that has the name of the function `run`, and calls it."""
+    parser = commands.add_parser(run.__name__, help=summary, description=summary, epilog=epilog)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def options_from(kind: type[OptionsClass], arguments: Namespace) -> OptionsClass:
+    """The values of the flags that `add_options` declared for `kind`."""
+    names = [field.name for field in dataclasses.fields(kind)]
+    return kind(**{name: getattr(arguments, name) for name in names})

@@ -1,0 +1,71 @@
+"""The `sentcomp` program: it picks the command, runs it, and turns an error into one line."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from .. import __version__
+from ..runtime.terminal import describe_error, log_to_standard_error, logger
+from . import coding, data, lm, scoring, sharing, training
+from .parsing import Parser
+
+_COMMAND_GROUPS = (coding, data, training, scoring, lm, sharing)  # in the order of `--help`
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="sentcomp", description="Turn a sentence into one vector, and back.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for group in _COMMAND_GROUPS:
+        group.add_commands(commands)
+    return parser
+
+
+def _interrupt(number: int, _: object) -> NoReturn:
+    raise SystemExit(128 + number)  # unlike the default action, this lets drafts be cleaned up
+
+
+def _run(argv: list[str]) -> None:
+    # The recipe reads train's flags, because most of them belong to transformers' classes.
+    words = 2 if argv[:1] == ["lm"] else 1
+    if argv[words - 1 : words] == ["train"] and not {"-h", "--help"} & set(argv):
+        arguments, flags = _parser().parse_args(argv[:words]), argv[words:]
+    elif argv[:1] == ["sweep"]:
+        arguments, flags = _parser().parse_known_args(argv)
+    else:
+        arguments, flags = _parser().parse_args(argv), []
+    arguments.argv, arguments.flags = argv, flags
+    arguments.run(arguments)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Run one command.
+
+    Args:
+        argv: the words after `sentcomp`. By default, those that this process was started with.
+
+    Raises:
+        SystemExit: the command failed, and one line on standard error has said why.
+    """
+    log_to_standard_error()
+    previous = signal.signal(signal.SIGTERM, _interrupt)
+    try:
+        _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+        return
+    except BrokenPipeError:  # as in `sentcomp split book.txt | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except KeyboardInterrupt:
+        message, code = "interrupted", 130
+    except (ValueError, OSError, ModuleNotFoundError, FloatingPointError) as error:
+        if os.environ.get("SENTCOMP_TRACEBACK"):
+            raise
+        message, code = describe_error(error), 1
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    # Out here the traceback is gone, and any progress bar that it held open has had its last say.
+    logger.error(message)
+    sys.exit(code)

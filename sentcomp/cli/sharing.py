@@ -1,0 +1,54 @@
+"""The commands that publish a model and show it off."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from ..runtime.output import check_free
+from ..runtime.terminal import logger
+from .loading import load_codec, quiet_transformers
+from .parsing import Commands, add_command, add_model, positive
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, push, "publish a model or a prepared dataset to the Hub")
+    parser.add_argument(
+        "name", metavar="DIR", help="a model, a prepared dataset, or sentcomp-small"
+    )
+    parser.add_argument("repo_id", nargs="?", metavar="OWNER/NAME")
+    parser.add_argument("--private", action="store_true", help="create the repository as private")
+    parser.add_argument(
+        "--to-folder", type=Path, metavar="DIR", help="write there instead of uploading"
+    )
+
+    parser = add_command(commands, demo, "serve a web page on 127.0.0.1")
+    add_model(parser)
+    parser.add_argument("--port", type=positive, help="default: the first free one from 7860")
+
+
+def push(arguments: Namespace) -> None:
+    if not arguments.repo_id and not arguments.to_folder:
+        raise ValueError("name a Hub repository as OWNER/NAME, or pass --to-folder")
+    from ..hub import publish
+    from ..lm import checkpoint
+
+    def publication(linked: bool) -> publish.Publication:
+        if checkpoint.is_language_model(Path(arguments.name)):
+            return checkpoint.find_publication(Path(arguments.name))
+        return publish.find_publication(arguments.name, linked)
+
+    quiet_transformers()
+    if arguments.to_folder:
+        check_free(arguments.to_folder)
+        publish.write_published_form(
+            publication(linked=False), arguments.to_folder, arguments.repo_id
+        )
+        logger.info(f"wrote {arguments.to_folder}, and uploaded nothing")
+    else:
+        destination = publish.Destination(arguments.repo_id, arguments.private or None)
+        publish.push(publication(linked=True), destination)
+
+
+def demo(arguments: Namespace) -> None:
+    from ..demo.page import serve
+
+    serve(load_codec(arguments), arguments.port)

@@ -1,0 +1,91 @@
+"""The commands that size and train autoencoders."""
+
+from argparse import Namespace
+
+from ..autoencoder.options import AutoencoderOptions
+from ..runtime.provenance import recorded_command
+from ..runtime.terminal import table
+from .loading import quiet_transformers
+from .parsing import Commands, add_command, add_json, add_options, positive
+from .printing import show
+
+_TRAIN_EPILOG = """Every field of SentCompConfig (--hidden_size, --multiplier ...)
+and of TrainingArguments (--max_steps, --learning_rate, --push_to_hub ...) is also a flag and a
+recipe key. Flags override the recipe. To resume a run, give the same command again."""
+_SWEEP_EPILOG = """The flags of `sentcomp train` go after the grid's name, and apply to every cell:
+--data above all, and --output_dir (default: runs/sweep- and the grid's name)."""
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(
+        commands, sizes, "count the paper's models' parameters, beside its own counts"
+    )
+    add_json(parser)
+
+    parser = add_command(
+        commands, train, "train a model, or resume its training", epilog=_TRAIN_EPILOG
+    )
+    parser.add_argument(
+        "--recipe", help="fast (the default), paper, small, finetune, or a YAML file"
+    )
+    parser.add_argument("--output_dir", metavar="DIR", help="default: runs/ and the recipe's name")
+    add_options(parser, AutoencoderOptions, underscores=True)
+
+    parser = add_command(
+        commands, sweep, "train a grid of models, or resume it", epilog=_SWEEP_EPILOG
+    )
+    parser.add_argument(
+        "grid", metavar="NAME_OR_FILE", help="paper, miniature, ablations, or a YAML file"
+    )
+    parser.add_argument(
+        "--dry-run", action="store_true", help="list the cells and estimate the cost"
+    )
+    parser.add_argument("--cell", type=int, metavar="N", help="run only cell N, counting from 0")
+    parser.add_argument(
+        "--jobs", type=positive, default=1, metavar="N", help="cells to run at once, sharing cores"
+    )
+    add_json(parser)
+
+
+def sizes(arguments: Namespace) -> None:
+    from ..evaluation.sizes import count_parameters
+    from ..reporting.sizes import size_rows
+
+    results = count_parameters()
+    show(arguments, results, table(size_rows(results)))
+
+
+def train(arguments: Namespace) -> None:
+    from ..autoencoder.recipe import load_recipe
+    from ..training.recipe import parse_flags
+
+    recipe = load_recipe(parse_flags(arguments.flags))
+    from ..autoencoder.job import AutoencoderJob
+    from ..training import run
+
+    quiet_transformers()
+    command = recorded_command("accelerate launch train.py", arguments.flags)
+    run.train(AutoencoderJob, recipe, command)
+
+
+def sweep(arguments: Namespace) -> None:
+    from ..sweeps.grid import load_grid
+    from ..training.recipe import parse_flags
+
+    grid = load_grid(arguments.grid, parse_flags(arguments.flags))
+    cells = grid.choose(arguments.cell)
+    from ..sweeps import estimate, run, tables
+
+    quiet_transformers()
+    if arguments.dry_run:
+        results = estimate.estimate(grid, cells)
+        report = tables.format_estimate(results)
+    else:
+        command = recorded_command("sentcomp", arguments.argv)
+        results = run.sweep(grid, cells, arguments.jobs, command)
+        report = tables.format_sweep(results)
+    show(arguments, results, report)
+    if failed := [cell for cell in results["cells"] if "error" in cell]:
+        raise ValueError(
+            f"{len(failed)} cell(s) failed, first {failed[0]['name']}: {failed[0]['error']}"
+        )

@@ -1,0 +1,125 @@
+"""`TokenCodec`: a model and its tokenizer, for code that works with token ids and vectors."""
+
+import functools
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from transformers import PreTrainedTokenizerFast
+
+from ..data_prep.tokenization import detokenize, known_fingerprints, plain_backend, tokenize
+from ..modeling_sentcomp import SentCompForReconstruction, checked_vectors
+from ..runtime.terminal import excerpt
+from .batching import length_batches, pad
+
+
+class Decoded(NamedTuple):
+    token_ids: list[list[int]]
+    margins: np.ndarray  # for each sentence, the narrowest relative lead of any choice made
+
+
+class TokenCodec:
+    """The steps between text, token ids and vectors, one at a time.
+
+    Ids include the two special tokens. Work is batched by length, and returned in order.
+    """
+
+    def __init__(
+        self, model: SentCompForReconstruction, tokenizer: PreTrainedTokenizerFast
+    ) -> None:
+        self.model = model
+        self.tokenizer = tokenizer
+        self.backend = plain_backend(tokenizer)
+
+    @property
+    def limit(self) -> int:
+        """The most tokens that a sentence may have, special ones included."""
+        return self.model.config.max_position_embeddings
+
+    @property
+    def fingerprint(self) -> str:
+        """Names these weights and this tokenizer. Write this, and check `known_fingerprints`."""
+        return self.known_fingerprints[0]
+
+    @functools.cached_property
+    def known_fingerprints(self) -> list[str]:
+        """Every name that a release has given these weights and this tokenizer, newest first."""
+        return weights_fingerprints(self.model, known_fingerprints(self.tokenizer))
+
+    def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
+        """Each text's ids, however many there are."""
+        return tokenize(self.backend, texts)
+
+    def tokenize_within_limit(self, texts: list[str], places: Iterable[str]) -> list[list[int]]:
+        """Each text's ids. One over the limit raises a `ValueError` that names its place."""
+        sentences = self.tokenize(texts)
+        if max(map(len, sentences), default=0) > self.limit:
+            for place, text, ids in zip(places, texts, sentences, strict=False):
+                if len(ids) > self.limit:
+                    raise ValueError(
+                        f"{place} ({excerpt(text)}) has {len(ids)} tokens, over this model's limit "
+                        f"of {self.limit}; split it, or compress it as running text"
+                    )
+        return sentences
+
+    def texts_within_limit(self, texts: list[str]) -> list[str]:
+        """Those of `texts` that the model can take."""
+        sentences = zip(texts, self.tokenize(texts), strict=True)
+        return [text for text, ids in sentences if len(ids) <= self.limit]
+
+    def detokenize(self, sentences: Iterable[Sequence[int]]) -> list[str]:
+        """The text between each sentence's two special tokens."""
+        return detokenize(self.backend, sentences)
+
+    @torch.inference_mode()
+    def encode(self, sentences: Sequence[Sequence[int]]) -> np.ndarray:
+        """A float32 row for each list of ids."""
+        model = self.model
+        vectors = np.empty((len(sentences), model.config.hidden_size), np.float32)
+        lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
+        for batch in length_batches(lengths):
+            input_ids, mask = pad([sentences[index] for index in batch], model.config.pad_token_id)
+            encoded = model.encode(input_ids.to(model.device), mask.to(model.device))
+            vectors[batch] = encoded.float().cpu().numpy()
+        return vectors
+
+    @torch.inference_mode()
+    def decode(self, vectors: np.ndarray, true_lengths: Sequence[int] | None = None) -> Decoded:
+        """Each row's ids, from the vector alone unless `true_lengths` are given."""
+        design = self.model.autoencoder
+        tensor = checked_vectors(self.model, torch.tensor(vectors))
+        lengths, margins = None, np.full(len(vectors), np.inf, np.float32)
+        if true_lengths is not None:
+            lengths = torch.tensor(true_lengths, device=tensor.device)
+        elif found := design.read_lengths(tensor):
+            lengths, margins = found[0], found[1].float().cpu().numpy()
+        sizes = np.full(len(vectors), self.limit) if lengths is None else lengths.cpu().numpy()
+        token_ids: list[list[int]] = [[] for _ in vectors]
+        for batch in length_batches(sizes):
+            decoding = design.decode(tensor[batch], None if lengths is None else lengths[batch])
+            margins[batch] = np.minimum(margins[batch], decoding.margins.float().cpu().numpy())
+            rows = zip(batch, decoding.token_ids.tolist(), decoding.lengths.tolist(), strict=True)
+            for index, padded, length in rows:
+                token_ids[index] = padded[:length]
+        return Decoded(token_ids, margins)
+
+    def decode_to_text(self, vectors: np.ndarray) -> list[str]:
+        """Each row's text, from the vector alone."""
+        return self.detokenize(self.decode(vectors).token_ids)
+
+    def meaning(self, vectors: np.ndarray) -> np.ndarray:
+        """Each vector's meaning part, or all of it if the model has none, at unit length."""
+        meaning = vectors[..., : self.model.config.meaning_size or None]
+        return meaning / np.linalg.norm(meaning, axis=-1, keepdims=True).clip(min=1e-12)
+
+
+def weights_fingerprints(model: torch.nn.Module, partners: Sequence[str]) -> list[str]:
+    """One for each of `partners`, the fingerprints of the tokenizer or encoder that it needs."""
+    digests = [hashlib.sha256(partner.encode()) for partner in partners]
+    for _, tensor in sorted(model.state_dict().items()):
+        values = tensor.float().cpu().numpy().astype("<f4").tobytes()
+        for digest in digests:
+            digest.update(values)
+    return [digest.hexdigest()[:16] for digest in digests]

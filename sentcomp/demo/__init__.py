@@ -1,0 +1,1 @@
+"""`sentcomp demo`: a web page for trying a checkpoint."""

@@ -1,0 +1,126 @@
+"""What a design of autoencoder must provide, and the part that one-pass designs share."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .configuration import SentCompConfig
+from .modeling_layers import length_mask
+from .modeling_readout import Readout, best_nearby_tokens, sampled_cross_entropy
+
+IGNORED_LABEL = -100
+
+
+class Reconstruction(NamedTuple):
+    loss: Tensor | None  # summed over the batch, or `None` without labels
+    logits: Tensor | None  # (batch, length, vocabulary), or `None` under sampled softmax
+
+
+class Decoding(NamedTuple):
+    token_ids: Tensor  # (batch, longest), padded, with special tokens
+    lengths: Tensor  # (batch,)
+    margins: Tensor  # (batch,): the narrowest relative lead of any token chosen
+
+
+class Design(nn.Module, ABC):
+    """An encoder and a decoder. Masks are `(batch, length)`, and true at real tokens.
+
+    `SentCompForReconstruction` checks the input, adds the training noise and averages the loss.
+    """
+
+    token_table: nn.Embedding
+
+    def __init__(self, config: SentCompConfig) -> None:
+        super().__init__()
+        self.config = config
+
+    @abstractmethod
+    def start(self) -> None:
+        """Set the weights that do not start as in BERT. Runs once, without gradients."""
+
+    @abstractmethod
+    def encode(self, input_ids: Tensor, mask: Tensor) -> Tensor:
+        """The `(batch, hidden_size)` vectors."""
+
+    @abstractmethod
+    def reconstruct(
+        self, vectors: Tensor, input_ids: Tensor, mask: Tensor, labels: Tensor | None
+    ) -> Reconstruction:
+        """The decoder's pass in training and scoring, over the positions in `mask`.
+
+        `input_ids` are what the encoder read, for a decoder that is shown the earlier tokens.
+        """
+
+    @abstractmethod
+    def decode(self, vectors: Tensor, lengths: Tensor | None) -> Decoding:
+        """The tokens of one or more vectors. With no `lengths`, it must find those too."""
+
+    def read_lengths(self, vectors: Tensor) -> tuple[Tensor, Tensor] | None:
+        """Each vector's length and the margin by which it won, if known before decoding."""
+        return None
+
+
+class OnePassDesign(Design):
+    """A design that reads the length from the vector, and then every token at once."""
+
+    @abstractmethod
+    def length_logits(self, vectors: Tensor) -> Tensor:
+        """`(batch, positions)`: a score for each position as the last one."""
+
+    @abstractmethod
+    def read(self, vectors: Tensor, mask: Tensor) -> list[Readout]:
+        """The decoder's output. Together, the readouts cover each position in `mask` once."""
+
+    def reconstruct(
+        self, vectors: Tensor, input_ids: Tensor, mask: Tensor, labels: Tensor | None
+    ) -> Reconstruction:
+        """The loss is the cross entropy of the tokens and of the length."""
+        readouts = self.read(vectors, mask)
+        logits = None
+        samples = self.config.num_sampled_tokens if self.training and labels is not None else None
+        if not samples:
+            pieces = [readout.queries @ readout.table.T for readout in readouts]
+            logits = pieces[0].new_zeros(*mask.shape, self.config.vocab_size)
+            for readout, piece in zip(readouts, pieces, strict=True):
+                logits[readout.where] = piece
+        if labels is None:
+            return Reconstruction(None, logits)
+
+        length_logits = self.length_logits(vectors).float()
+        loss = F.cross_entropy(length_logits, mask.sum(1) - 1, reduction="sum")
+        for index, readout in enumerate(readouts):
+            targets = labels[readout.where]
+            if samples:
+                kept = targets != IGNORED_LABEL
+                readout = readout._replace(queries=readout.queries[kept])
+                loss = loss + sampled_cross_entropy(readout, targets[kept], samples)
+            else:
+                loss = loss + F.cross_entropy(pieces[index].float(), targets, reduction="sum")
+        return Reconstruction(loss, logits)
+
+    def read_lengths(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self.length_logits(vectors)
+        logits[:, 0] = torch.finfo(logits.dtype).min  # no sentence is shorter than [CLS] [SEP]
+        scores, places = logits.topk(2)
+        return places[:, 0] + 1, (scores[:, 0] - scores[:, 1]) / scores.abs().amax(1)
+
+    def decode(self, vectors: Tensor, lengths: Tensor | None) -> Decoding:
+        config = self.config
+        if lengths is None:
+            lengths, _ = self.read_lengths(vectors)
+        mask = length_mask(lengths, int(lengths.max()))
+        token_ids = torch.full_like(mask, config.pad_token_id or 0, dtype=torch.long)
+        margins = torch.full_like(mask, math.inf, dtype=vectors.dtype)
+        for where, queries, table, code_size in self.read(vectors, mask):
+            token_ids[where], margins[where] = best_nearby_tokens(
+                queries.to(table.dtype), table, code_size
+            )
+        rows = torch.arange(len(vectors), device=vectors.device)
+        for special_id, place in ((config.bos_token_id, 0), (config.eos_token_id, lengths - 1)):
+            if isinstance(special_id, int):
+                token_ids[rows, place], margins[rows, place] = special_id, math.inf
+        return Decoding(token_ids, lengths, margins.amin(1))

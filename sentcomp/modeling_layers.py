@@ -1,0 +1,94 @@
+"""The layers and small tensor functions that designs are built from."""
+
+import copy
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from transformers.models.bert.modeling_bert import BertLayer
+
+from .configuration import SentCompConfig
+
+
+def unit_rms(values: Tensor) -> Tensor:
+    """`values` scaled so that the root mean square along the last axis is 1."""
+    return F.normalize(values, dim=-1) * math.sqrt(values.shape[-1])
+
+
+def add_noise(vectors: Tensor, level: Tensor | float, epsilon: Tensor) -> Tensor:
+    """Mix in `epsilon`, which is standard normal, at `level` times each vector's RMS."""
+    rms = vectors.detach().square().mean(-1, keepdim=True).sqrt()
+    return (vectors + level * rms * epsilon) / (1 + level**2) ** 0.5
+
+
+def length_mask(lengths: Tensor, width: int) -> Tensor:
+    """`(batch, width)`, true at each row's first `lengths` places."""
+    return torch.arange(width, device=lengths.device) < lengths[:, None]
+
+
+def sinusoids(hidden: Tensor) -> Tensor:
+    """The fixed positions of Vaswani et al. (2017) for a `(batch, length, width)` input."""
+    _, length, width = hidden.shape
+    rates = 10_000 ** -(torch.arange(0, width, 2, device=hidden.device) / width)
+    angles = torch.arange(length, device=hidden.device)[:, None] * rates
+    return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, :width].to(hidden.dtype)
+
+
+class LayerStack(nn.Module):
+    """`BertLayer`s without cross-attention. Masks are `(batch, length)`, true at real tokens."""
+
+    def __init__(self, config: SentCompConfig, width: int, depth: int) -> None:
+        super().__init__()
+        layer_config = copy.copy(config)
+        layer_config.hidden_size = width
+        self.repeats = max(depth, 1) if config.share_layers else 1
+        self.layers = nn.ModuleList(BertLayer(layer_config) for _ in range(depth // self.repeats))
+
+    @property
+    def in_order(self) -> list[BertLayer]:
+        """The layer that is applied at each depth."""
+        return list(self.layers) * self.repeats
+
+    def forward(self, hidden: Tensor, mask: Tensor, depth: int | None = None) -> Tensor:
+        """`(batch, length, width)` in and out, through the first `depth` layers or all of them."""
+        # Additive, the one form that eager attention and SDPA read alike.
+        bias = torch.zeros_like(mask, dtype=hidden.dtype).masked_fill(~mask, -math.inf)
+        for layer in self.in_order[:depth]:
+            hidden = layer(hidden, bias[:, None, None, :])
+        return hidden
+
+    def leading_token(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        """`self(hidden, mask)[:, 0]` for a fraction of the work; with no layers, the mean."""
+        if not self.layers:
+            return (hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+        hidden = self(hidden, mask, depth=-1)
+        layer = self.in_order[-1]
+        attention, leading = layer.attention.self, hidden[:, 0]
+        by_head = (attention.num_attention_heads, attention.attention_head_size)
+        # One query per head, so the key matrix folds into it.
+        query = attention.query(leading).unflatten(1, by_head) * attention.scaling
+        probe = torch.einsum("bhk,hkd->bhd", query, attention.key.weight.unflatten(0, by_head))
+        # The key's bias cancels in softmax, but data-parallel training wants a gradient for it.
+        scores = probe @ hidden.mT + 0 * attention.key.bias[0]
+        scores = scores.masked_fill(~mask[:, None], -math.inf)
+        weights = attention.dropout(scores.softmax(-1))  # (batch, heads, length)
+        # Pool first: the value matrix then meets one vector per head, not one per token.
+        value_weight = attention.value.weight.unflatten(0, by_head)
+        context = torch.einsum("bhd,hkd->bhk", weights @ hidden, value_weight)
+        context = context + weights.sum(-1, keepdim=True) * attention.value.bias.view(by_head)
+        return layer.feed_forward_chunk(layer.attention.output(context.flatten(1), leading))
+
+    def start_as_pass_through(self, average: bool) -> None:
+        """Zero each residual branch. With `average`, the last attention takes the mean instead."""
+        layers = self.in_order
+        for layer in layers:
+            layer.attention.output.dense.weight.zero_()
+            layer.output.dense.weight.zero_()
+        if average and layers:
+            attention = layers[-1].attention
+            attention.self.query.weight.zero_()
+            nn.init.eye_(attention.self.value.weight)
+            nn.init.eye_(attention.output.dense.weight)
+            if len(layers) > 1:  # earlier layers bring the leading token to unit RMS: outweigh it
+                attention.output.dense.weight.mul_(64)

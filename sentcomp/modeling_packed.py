@@ -1,0 +1,120 @@
+"""The design of sentcomp-small: a meaning part, with the tokens' codes packed beside it."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .configuration import SentCompConfig
+from .modeling_design import OnePassDesign
+from .modeling_layers import LayerStack, length_mask, sinusoids, unit_rms
+from .modeling_readout import Readout
+
+
+class PackedAutoencoder(OnePassDesign):
+    """A vector laid out as `[meaning | length | token codes side by side]`.
+
+    The encoder's layers pool the meaning. Each token gets an equal share of the wording part,
+    and stores that many leading numbers of its code. The decoder's layers guess each token from
+    its context, and their guess counts in proportion to the noise on the vector.
+    """
+
+    # A clean vector has no noise to divide by. At this floor a code outvotes any guess.
+    _LEAST_VARIANCE = 1e-6
+
+    def __init__(self, config: SentCompConfig) -> None:
+        super().__init__(config)
+        self.code_size = config.embedding_size or 0
+        vocabulary, decoder_width = config.vocab_size, config.decoder_width
+        rows = config.meaning_vocab_size or vocabulary
+        self.meaning_rows = nn.Buffer(torch.arange(vocabulary, dtype=torch.int32) % rows)
+        # The leading token's row stays zero, so that it adds nothing to what it pools.
+        self.meaning_table = nn.Embedding(rows, config.meaning_size, config.bos_token_id)
+        self.encoder = LayerStack(config, config.meaning_size, config.num_hidden_layers)
+        self.token_table = nn.Embedding(vocabulary, self.code_size)
+        self.code_projection = nn.Linear(self.code_size, decoder_width)
+        self.meaning_projection = nn.Linear(config.meaning_size, decoder_width)
+        self.decoder = LayerStack(config, decoder_width, config.decoder_depth)
+        self.context_projection = nn.Linear(decoder_width, config.context_size)
+        self.context_table = nn.Embedding(vocabulary, config.context_size)
+        self.token_bias = nn.Parameter(torch.zeros(vocabulary, 1))
+        self.log_scale = nn.Parameter(torch.zeros(1))
+
+    def start(self) -> None:
+        self.token_table.weight.normal_()
+        self.code_projection.weight.normal_(std=self.code_size**-0.5)
+        self.meaning_table.weight.normal_()
+        if self.config.bos_token_id is not None:
+            self.meaning_table.weight[self.config.bos_token_id] = 0
+        if self.config.pass_through_init:
+            self.encoder.start_as_pass_through(average=True)
+
+    def meaning(self, input_ids: Tensor, mask: Tensor) -> Tensor:
+        """`(batch, meaning_size)`: the meaning part, at unit RMS."""
+        # Normalised as in BertEmbeddings, so that a stock BertModel can compute the same.
+        hidden = self.meaning_table(self.meaning_rows[input_ids])
+        hidden = F.layer_norm(hidden, hidden.shape[-1:], eps=self.config.layer_norm_eps)
+        return unit_rms(self.encoder.leading_token(hidden, mask))
+
+    def _shares(self, lengths: Tensor) -> Tensor:
+        """How many numbers each token of a sentence gets."""
+        return (self.config.wording_size // lengths).clamp(max=self.code_size)
+
+    def _length_codes(self, lengths: Tensor) -> Tensor:
+        """A length's bits and their parity as ±1: any two lengths differ in two places."""
+        places = torch.arange(self.config.length_code_size - 1, device=lengths.device)
+        bits = (lengths[:, None] >> places) & 1
+        return torch.cat([bits, bits.sum(1, keepdim=True) % 2], 1) * 2 - 1
+
+    def encode(self, input_ids: Tensor, mask: Tensor) -> Tensor:
+        lengths = mask.sum(1)
+        shares = self._shares(lengths)
+        # (batch, length, code), true at the numbers that are stored
+        stored = mask[..., None] & length_mask(shares, self.code_size)[:, None]
+        codes = F.normalize(self.token_table(input_ids) * stored, dim=-1)
+        codes = codes * shares.sqrt().to(codes.dtype)[:, None, None]
+        filled = length_mask(lengths * shares, self.config.wording_size)
+        wording = codes.new_zeros(filled.shape).masked_scatter(filled, codes[stored])
+        meaning = self.meaning(input_ids, mask) * self.config.meaning_scale
+        return torch.cat([meaning, self._length_codes(lengths).to(codes.dtype), wording], 1)
+
+    def _parts(self, vectors: Tensor) -> tuple[Tensor, ...]:
+        config = self.config
+        return vectors.split([config.meaning_size, config.length_code_size, config.wording_size], 1)
+
+    def length_logits(self, vectors: Tensor) -> Tensor:
+        lengths = torch.arange(self.config.max_position_embeddings, device=vectors.device) + 1
+        stored = unit_rms(self._parts(vectors.detach())[1])
+        # Sharp, so that a part with nothing to learn adds next to nothing to the loss.
+        return 8 * stored @ self._length_codes(lengths).to(vectors.dtype).T
+
+    def _unpack(self, wording: Tensor, mask: Tensor, shares: Tensor) -> tuple[Tensor, Tensor]:
+        """The `(batch, length, code)` codes at unit RMS, and the variance of the noise on them."""
+        lengths = mask.sum(1)
+        stored = mask[..., None] & length_mask(shares, self.code_size)[:, None]
+        filled = length_mask(lengths * shares, wording.shape[1])
+        codes = wording.new_zeros(stored.shape).masked_scatter(stored, wording[filled])
+        # A sentence's codes were all written at one norm, so the spread of norms is the noise.
+        norms = codes.detach().norm(dim=-1)
+        mean_norm = (norms.sum(1) / lengths).clamp(min=1e-12)
+        spread = ((norms / mean_norm[:, None] - 1) * mask).square().sum(1) / lengths
+        gain = shares.sqrt().to(codes.dtype) / mean_norm
+        return codes * gain[:, None, None], spread * shares + self._LEAST_VARIANCE
+
+    def read(self, vectors: Tensor, mask: Tensor) -> list[Readout]:
+        meaning, _, wording = self._parts(vectors)
+        shares = self._shares(mask.sum(1))
+        codes, variance = self._unpack(wording, mask, shares)
+        # Detached, here and in the noise's RMS: the meaning part answers to its teacher alone.
+        topic = self.meaning_projection(unit_rms(meaning.detach()))
+        hidden = self.code_projection(codes) + topic[:, None]
+        guesses = self.context_projection(self.decoder(hidden + sinusoids(hidden), mask))
+        # Bayes' rule: a Gaussian log-likelihood, code · row / variance, plus a log prior.
+        evidence = codes * (self.log_scale.exp() / variance)[:, None, None]
+        readouts = []
+        for share in shares.unique().tolist():
+            where = mask & (shares == share)[:, None]
+            queries = torch.cat([evidence[where][:, :share], guesses[where]], -1)
+            rows = unit_rms(self.token_table.weight[:, :share])
+            table = torch.cat([rows, self.context_table.weight, self.token_bias], -1)
+            readouts.append(Readout(where, F.pad(queries, (0, 1), value=1.0), table, share))
+        return readouts

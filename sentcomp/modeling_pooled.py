@@ -1,0 +1,141 @@
+"""The paper's design, and binding, which changes how it marks positions and how it starts."""
+
+import math
+from typing import cast
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .configuration import SentCompConfig
+from .modeling_design import OnePassDesign
+from .modeling_layers import LayerStack, sinusoids, unit_rms
+from .modeling_readout import Readout
+
+
+class PooledAutoencoder(OnePassDesign):
+    """The paper's wiring: the whole sentence passes through the encoder's leading token."""
+
+    def __init__(self, config: SentCompConfig) -> None:
+        super().__init__(config)
+        width, decoder_width = config.hidden_size, config.decoder_width
+        code_size, positions = config.embedding_size, config.max_position_embeddings
+
+        def projection(needed: int | None, inputs: int, outputs: int | None) -> nn.Module:
+            return nn.Linear(inputs, outputs, bias=False) if needed and outputs else nn.Identity()
+
+        self.token_table = nn.Embedding(config.vocab_size, code_size or width)
+        self.up_projection = projection(code_size, code_size or width, width)
+        self.encoder = LayerStack(config, width, config.num_hidden_layers)
+        self.decoder_projection = projection(config.decoder_hidden_size, width, decoder_width)
+        self.decoder = LayerStack(config, decoder_width, config.decoder_depth)
+        self.down_projection = projection(code_size, decoder_width, code_size)
+        if config.position_encoding != "sinusoidal":
+            self.encoder_position_table = nn.Parameter(torch.empty(positions, width))
+            self.decoder_position_table = nn.Parameter(torch.empty(positions, width))
+        if config.position_encoding == "binding":
+            # Nothing is bound to the first position, so the decoder starts it from a constant.
+            self.leading_state = nn.Parameter(torch.empty(1, decoder_width))
+        if not config.tie_word_embeddings:
+            self.head = nn.Linear(code_size or decoder_width, config.vocab_size, bias=False)
+        if config.cosine_logits:
+            self.log_scale = nn.Parameter(torch.zeros(1))
+            self.token_bias = nn.Parameter(torch.zeros(config.vocab_size, 1))
+        if config.length_from == "head":
+            self.length_head = nn.Linear(width, positions)
+        else:
+            self.end_projection = nn.Parameter(torch.empty(code_size or width, width))
+            self.length_log_scale = nn.Parameter(torch.zeros(1))
+
+    def start(self) -> None:
+        config = self.config
+        self.token_table.weight.normal_()
+        if config.position_encoding == "learned":
+            self.encoder_position_table.normal_()
+            self.decoder_position_table.normal_()
+        if isinstance(self.up_projection, nn.Linear):
+            self.up_projection.weight.normal_(std=self.up_projection.in_features**-0.5)
+        if config.position_encoding == "binding":
+            self._start_binding()
+        if config.cosine_logits:
+            # Logits span ±12.8 (tuned at embedding_size 8); clean orthogonal codes can bear more.
+            span = 12.8 * (4 if config.key_init == "orthogonal" else 1)
+            self.log_scale.fill_(math.log(span / self.token_table.embedding_dim))
+        if config.pass_through_init:
+            self.encoder.start_as_pass_through(average=True)
+            self.decoder.start_as_pass_through(average=False)
+
+    def _start_binding(self) -> None:
+        """Start the decoder as the transpose of the encoder, so that it undoes the binding."""
+        keys = self.encoder_position_table
+        up = cast(Tensor, self.up_projection.weight)  # (hidden, code)
+        down = cast(Tensor, self.down_projection.weight)
+        width, code_size = up.shape
+        keys.copy_(torch.randn_like(keys).sign())
+        if self.config.key_init == "orthogonal":
+            # A block of numbers for each number of the code, with the cosine basis as its keys.
+            block = width // code_size
+            angles = torch.outer(torch.arange(block), torch.arange(block) + 0.5) * math.pi / block
+            basis = unit_rms(angles.cos())[: len(keys) - 1]
+            keys[1 : block + 1, : block * code_size] = basis.repeat(1, code_size)
+            up.zero_()
+            for index in range(code_size):
+                # Balanced signs, or LayerNorm's mean subtraction would erase part of every code.
+                signs = torch.randperm(block) % 2 * 2.0 - 1
+                up[index * block : (index + 1) * block, index] = signs
+        keys[0] = 0  # the leading token holds the sum, and adds nothing to it
+        self.decoder_position_table.copy_(keys)
+        self.leading_state.normal_()
+        if isinstance(self.decoder_projection, nn.Linear):
+            # The code takes the decoder's first numbers. The rest come in opposite pairs, and
+            # the code's negative follows it, so that LayerNorm finds no mean to subtract.
+            narrow = self.decoder_projection.weight
+            narrow.normal_(std=0.25 * width**-0.5)
+            narrow[: 2 * code_size] = (torch.cat([up.T, -up.T]) * width**-0.5)[: len(narrow)]
+            narrow -= narrow.mean(0)
+            nn.init.eye_(down)
+        else:
+            down.copy_(up.T * width**-0.5)
+        if self.config.length_from == "end_token":
+            self.end_projection.copy_(up.T * width**-0.5)
+
+    def _codes(self, token_ids: Tensor) -> Tensor:
+        codes = self.token_table(token_ids)
+        return unit_rms(codes) if self.config.embedding_size else codes
+
+    def _mark_positions(self, hidden: Tensor, side: str) -> Tensor:
+        if self.config.position_encoding == "sinusoidal":
+            return hidden + sinusoids(hidden)
+        table = getattr(self, f"{side}_position_table")[: hidden.shape[1]]
+        return hidden * table if self.config.position_encoding == "binding" else hidden + table
+
+    def encode(self, input_ids: Tensor, mask: Tensor) -> Tensor:
+        hidden = self._mark_positions(self.up_projection(self._codes(input_ids)), "encoder")
+        return self.encoder.leading_token(hidden, mask)
+
+    def length_logits(self, vectors: Tensor) -> Tensor:
+        if self.config.length_from == "head":
+            return self.length_head(vectors.detach())  # detached, so the paper's model is untouched
+        keys = self.decoder_position_table
+        codes = (vectors[:, None] * self.end_projection) @ keys.T  # (batch, code, positions)
+        # Had the sentence ended here, LayerNorm would have divided each code by √position.
+        gain = torch.arange(len(keys), device=keys.device) * codes.shape[1] ** 2 / keys.shape[1]
+        end_code = self._codes(torch.tensor(self.config.eos_token_id, device=keys.device))
+        distances = (codes * gain.sqrt() - end_code[:, None]).square().sum(1)
+        return -distances * self.length_log_scale.exp()
+
+    def read(self, vectors: Tensor, mask: Tensor) -> list[Readout]:
+        config = self.config
+        hidden = vectors[:, None].expand(-1, mask.shape[1], -1)
+        if config.multiplier is not None:
+            listed = torch.arange(mask.shape[1], device=mask.device) < config.multiplier
+            hidden = torch.where(listed[:, None], hidden, 1.0)
+        hidden = self.decoder_projection(self._mark_positions(hidden, "decoder"))
+        if config.position_encoding == "binding":
+            hidden = torch.cat([self.leading_state.expand(len(hidden), 1, -1), hidden[:, 1:]], 1)
+        queries = self.down_projection(self.decoder(hidden, mask)[mask])
+        table = (self.token_table if config.tie_word_embeddings else self.head).weight
+        if config.cosine_logits:
+            queries = F.pad(unit_rms(queries) * self.log_scale.exp(), (0, 1), value=1.0)
+            table = torch.cat([unit_rms(table), self.token_bias], -1)
+        return [Readout(mask, queries, table)]

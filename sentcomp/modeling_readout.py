@@ -1,0 +1,99 @@
+"""Scoring a decoder's output against the whole vocabulary, without holding all the logits."""
+
+import math
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+_LOGITS_PER_CHUNK = 2**20  # 4 MB, which stays in a CPU's cache until its maximum is taken
+_ARGMAX_BLOCK = 128
+_FEWEST_QUERIES_FOR_BANDS = 64
+_STEPS_PER_RADIAN = 1000
+_LEAST_BAND_RADIUS = 0.02  # in radians; rows outside then lose by 2e-4, well clear of rounding
+
+
+class Readout(NamedTuple):
+    """Logits kept as two factors, `queries @ table.T`, so that callers build what they need."""
+
+    where: Tensor  # (batch, length), true at the positions that the queries belong to
+    queries: Tensor  # (positions, features)
+    table: Tensor  # (vocabulary, features)
+    code_size: int = 0  # how many of a row's leading numbers, if any, are a code of unit RMS
+
+
+def sampled_cross_entropy(readout: Readout, targets: Tensor, samples: int) -> Tensor:
+    """The summed loss against the batch's own tokens and `samples` of the others."""
+    vocabulary = len(readout.table)
+    present, targets = targets.unique(return_inverse=True)
+    absent = torch.ones(vocabulary, dtype=torch.bool, device=targets.device)
+    absent[present] = False
+    order = torch.randperm(vocabulary, device=targets.device)
+    drawn = order[absent[order]][:samples]
+    # Each drawn token stands for several, and counts that many times in the normaliser.
+    correction = readout.queries.new_zeros(len(present) + len(drawn))
+    correction[len(present) :] = math.log(max(vocabulary - len(present), 1) / max(len(drawn), 1))
+    logits = F.linear(readout.queries, readout.table[torch.cat([present, drawn])], correction)
+    return F.cross_entropy(logits.float(), targets, reduction="sum")
+
+
+def best_tokens(queries: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
+    """Each query's best row, and its lead on the next as a share of the terms in its score."""
+    blocks = -(-len(table) // _ARGMAX_BLOCK)
+    # A wide table does not fit the cache anyway, and is worth reading less often.
+    chunk_size = max(_LOGITS_PER_CHUNK // len(table), table.shape[1])
+    chunk_size *= 1 if queries.is_cpu else 64
+    buffer = queries.new_empty(min(chunk_size, len(queries)), blocks * _ARGMAX_BLOCK)
+    buffer[:, len(table) :] = -math.inf
+    rows = torch.arange(len(buffer), device=queries.device)
+    block_maxima, best_blocks = [], []
+    for chunk in queries.split(chunk_size):
+        torch.mm(chunk, table.T, out=buffer[: len(chunk), : len(table)])
+        logits = buffer[: len(chunk)].view(len(chunk), blocks, _ARGMAX_BLOCK)
+        # amax is vectorised and argmax is not: find the best block, and search only that one.
+        block_maxima.append(logits.amax(-1))
+        best_blocks.append(logits[rows[: len(chunk)], block_maxima[-1].argmax(-1)])
+    maxima, inside = torch.cat(block_maxima), torch.cat(best_blocks)
+    block, (best, offset) = maxima.argmax(-1, keepdim=True), inside.max(-1, keepdim=True)
+    rivals = torch.cat(
+        [maxima.scatter(1, block, -math.inf), inside.scatter(1, offset, -math.inf)], 1
+    )
+    token_ids = (block * _ARGMAX_BLOCK + offset)[:, 0]
+    return token_ids, (best[:, 0] - rivals.amax(1)) / (queries * table[token_ids]).abs().sum(1)
+
+
+def best_nearby_tokens(queries: Tensor, table: Tensor, code_size: int) -> tuple[Tensor, Tensor]:
+    """`best_tokens`, skipping rows whose codes are too far from a query's to win.
+
+    Codes lie on a sphere, and two points are at least as far apart as their latitudes. So with
+    rows and queries sorted by latitude, a run of clean queries needs only a narrow band of rows.
+    """
+    precise = queries.dtype.itemsize >= 4
+    if not (code_size and precise and queries.is_cpu and len(queries) >= _FEWEST_QUERIES_FOR_BANDS):
+        return best_tokens(queries, table)
+    # No score exceeds reach × cos(angle between the codes) + slack.
+    reach = queries[:, :code_size].norm(dim=1) * math.sqrt(code_size)
+    slack = queries[:, code_size:].norm(dim=1) * table[:, code_size:].norm(dim=1).max()
+    radius = (_LEAST_BAND_RADIUS**2 + (4 * slack + 8 * code_size) / reach).sqrt().clamp(max=math.pi)
+    if not radius.median() < 0.3:  # noisy, so the bands would hold most rows
+        return best_tokens(queries, table)
+    latitudes = F.normalize(queries[:, :code_size], dim=1)[:, 0].clamp(-1, 1).acos()
+    row_latitudes = (table[:, 0] / math.sqrt(code_size)).clamp(-1, 1).acos()
+    # Whole steps of latitude, because integers sort many times faster.
+    steps, row_order = (row_latitudes * _STEPS_PER_RADIAN).int().sort(stable=True)
+    firsts = torch.searchsorted(steps, ((latitudes - radius) * _STEPS_PER_RADIAN).int())
+    lasts = torch.searchsorted(steps, ((latitudes + radius) * _STEPS_PER_RADIAN).int() + 1)
+    sorted_table = table.index_select(0, row_order)
+    token_ids, margins = torch.empty_like(firsts), torch.empty_like(reach)
+    # Longer runs have wider bands, and shorter ones cost more calls.
+    for run in latitudes.argsort().split(2 * math.isqrt(len(queries))):
+        first, last = min(int(firsts[run].min()), len(table) - 1), int(lasts[run].max()) + 1
+        found, margins[run] = best_tokens(queries[run], sorted_table[first:last])
+        token_ids[run] = row_order[first + found]
+    terms = queries * table[token_ids]
+    lead = (terms.sum(1) - reach * radius.cos() - slack) / terms.abs().sum(1)
+    margins, unproven = margins.minimum(lead), ~(lead > 0)
+    if unproven.any():
+        token_ids[unproven], margins[unproven] = best_tokens(queries[unproven], table)
+    return token_ids, margins

@@ -1,0 +1,1 @@
+"""Tables, plots and report pages, made from the numbers that `evaluation` gives."""
