@@ -1,0 +1,16 @@
+base: sentence
+context_sentences: 2
+core_size: 8
+head_size: 8
+head_layers: 1
+attention_head_size: 4
+num_sampled_tokens: 16
+per_device_train_batch_size: 4
+learning_rate: 0.01
+max_steps: 20
+bf16: false
+threads: 1
+warmup_steps: 2
+logging_steps: 1
+eval_strategy: "no"
+max_test_sentences: 4
