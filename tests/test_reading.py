@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from sentcomp.data_prep import decoding, records
+from sentcomp.data_prep import decoding, readers
+from sentcomp.data_prep.readers import csv_table
 
 RECORDS = ['The café is shut; Zoë said "wait", so we did.', "It costs €3, or so. “Fine,” he said."]
 SENTENCES = [RECORDS[0], "It costs €3, or so.", "“Fine,” he said."]
@@ -100,6 +101,60 @@ def test_column_and_encoding_can_be_chosen(split):
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Hi.\n", "ascii"),
+        ("It costs €3, or so. " * 9, "utf-8"),
+        ("→ ← ↑\n", "utf-8"),
+        ("£5", "utf-8-sig"),
+        ("Hi.", "utf-16-be"),
+        ("\x1b[31mred\x1b[0m text\n", "utf-16-le"),
+        ("Zoë\n", "cp1252"),
+        ("Hyvää päivää, mitä kuuluu? Älä välitä.", "cp1252"),
+    ],
+)
+def test_short_and_odd_texts_are_read_in_their_own_encoding(text, encoding, tmp_path):
+    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
+    assert "".join(decoding.inspect_text(tmp_path / "a.txt", "a.txt").lines()) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("ascii_bytes", [2**20 - 1, 3 * 2**20])
+def test_the_first_accent_may_come_late_or_across_two_blocks(ascii_bytes, encoding, tmp_path):
+    text = ("It rained all day.\n" * 200_000)[:ascii_bytes] + "é, said Zoë."
+    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
+    assert decoding.inspect_text(tmp_path / "a.txt", "a.txt").encoding == encoding
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Вчера весь день шёл дождь.", "cp1251"),
+        ("Χθες έβρεχε όλη μέρα.", "cp1253"),
+        ("昨日は雨が降った。", "shift_jis"),
+        ("昨天下了一整天的雨。", "gbk"),
+    ],
+)
+def test_another_code_page_has_to_be_named(text, encoding, split):
+    content = (f'{{"id": 12, "author": "anna", "text": "{text}"}}\n' * 20).encode(encoding)
+    split("a.jsonl", content).fails_with("a.jsonl", "--encoding")
+    assert split("a.jsonl", content, "--encoding", encoding).out == f"{text}\n" * 20
+
+
+def test_a_new_format_is_one_module_and_one_entry(tmp_path, sentcomp, monkeypatch):
+    (tmp_path / "quotes.py").write_text(
+        "from sentcomp.data_prep.records import Record\n"
+        "def records(file, column):\n"
+        "    return (Record(file.name, line.removeprefix('> ')) for line in file.lines())\n"
+    )
+    monkeypatch.setattr(readers, "__path__", [*readers.__path__, str(tmp_path)])
+    monkeypatch.setitem(readers.FORMATS, "quotes", readers.Format("quotes", "quotes", (".q",)))
+    (tmp_path / "mail").mkdir()
+    (tmp_path / "mail" / "a.q").write_text("> It rained.\n> We left.\n")
+    assert sentcomp("split", tmp_path / "mail").out == "It rained.\nWe left.\n"
+
+
 def test_empty_null_and_long_records_are_counted(split):
     rows = [
         {"id": 0},
@@ -151,7 +206,7 @@ def test_broken_files_are_named_with_their_cause(name, content, phrases, split):
 
 
 def test_the_record_limit_holds_for_lines_and_cells(split, monkeypatch):
-    for module in (decoding, records):
+    for module in (decoding, csv_table):
         monkeypatch.setattr(module, "MAX_RECORD_CHARACTERS", 3000)
     split("a.txt", "Fine.\n" + "x" * 3001).fails_with("line 2", "3,000")
     split("a.csv", 'id,text\n1,"' + "Many lines.\n" * 400 + '"').fails_with("line 2", "3,000")

@@ -14,6 +14,7 @@ def python_documentation() -> Iterator[str]:
     from pydoc_data.topics import topics
 
     with tempfile.TemporaryDirectory() as folder:
-        for number, text in enumerate(dict.fromkeys(topics.values())):
+        distinct_texts = dict.fromkeys(topics.values())
+        for number, text in enumerate(distinct_texts):
             Path(folder, f"pydoc-{number:03d}.txt").write_text(text, "utf-8")
         yield folder

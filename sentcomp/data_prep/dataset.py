@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -36,18 +36,27 @@ DATA_FILES = [
 _BYTES_PER_FILE = 500_000_000
 
 
-def split_header() -> str:
-    """The README front matter that tells `load_dataset` where each split is."""
-    return f"---\n{yaml.safe_dump({'configs': DATA_FILES})}---\n"
+def write_readme(folder: Path) -> None:
+    """Write the front matter that tells `load_dataset` where each split is."""
+    front_matter = yaml.safe_dump({"configs": DATA_FILES})
+    (folder / "README.md").write_text(f"---\n{front_matter}---\n", "utf-8")
+
+
+class SplitSummary(TypedDict):
+    """What the manifest records of a split."""
+
+    sentences: int
+    tokens: int  # special tokens included
+    text_digest: str
 
 
 class SplitWriter:
-    """Appends tables to numbered Arrow files."""
+    """Appends tables to numbered Arrow files in a new folder."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir()
         self._folder = folder
-        self._writer: Any = None
+        self._stream: pa.RecordBatchStreamWriter | None = None
         self._files = self._bytes_in_file = self._sentences = self._tokens = 0
         self._digest = hashlib.sha256()
 
@@ -55,36 +64,47 @@ class SplitWriter:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._writer:
-            self._writer.close()
+        self._close_file()
+
+    def _close_file(self) -> None:
+        if self._stream is not None:
+            self._stream.close()
 
     def write(self, table: pa.Table) -> None:
         if not len(table):
             return
-        if not self._writer or self._bytes_in_file > _BYTES_PER_FILE:
-            self.__exit__()
+        if self._stream is None or self._bytes_in_file > _BYTES_PER_FILE:
+            self._close_file()
             path = self._folder / f"{self._files:05d}.arrow"
-            self._writer = pa.ipc.new_stream(str(path), table.schema)
-            self._files, self._bytes_in_file = self._files + 1, 0
-        self._writer.write_table(table.combine_chunks())
+            self._stream = pa.ipc.new_stream(str(path), table.schema)
+            self._files += 1
+            self._bytes_in_file = 0
+        self._stream.write_table(table.combine_chunks())
         self._bytes_in_file += table.nbytes
         self._sentences += len(table)
         self._tokens += pc.sum(table["length"]).as_py()
-        self._digest.update(("\n".join(table["text"].to_pylist()) + "\n").encode())
+        lines = "\n".join(table["text"].to_pylist()) + "\n"
+        self._digest.update(lines.encode())
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> SplitSummary:
         digest = self._digest.hexdigest()[:16]
         return {"sentences": self._sentences, "tokens": self._tokens, "text_digest": digest}
 
 
 @dataclass(frozen=True)
 class PreparedDataset:
+    """A folder that `sentcomp prepare` wrote, with the settings and counts in its manifest."""
+
     folder: Path
     manifest: dict[str, Any]
 
     @classmethod
     def find(cls, name: str | Path) -> Self | None:
-        """The dataset in this folder or Hub repository, or `None` if `name` is something else."""
+        """The dataset in this folder or Hub repository, or `None` if `name` is something else.
+
+        Raises:
+            ValueError: its manifest is damaged, or has a newer format than this code reads.
+        """
         folder = Path(name)
         if is_hub_id(str(name)) and MANIFEST in hub_dataset_files(str(name)):
             from huggingface_hub import snapshot_download
@@ -106,6 +126,7 @@ class PreparedDataset:
 
     @classmethod
     def require(cls, name: str) -> Self:
+        """As `find`, but raises `FileNotFoundError` if `name` is not a prepared dataset."""
         if dataset := cls.find(name):
             return dataset
         raise FileNotFoundError(
@@ -113,13 +134,13 @@ class PreparedDataset:
         )
 
     def split(self, name: str) -> Dataset:
+        """One split, memory-mapped. Raises `ValueError` if its files are damaged or missing."""
         damaged = ValueError(
             f"{self.folder / name}: is missing sentences or damaged; copy or prepare the data again"
         )
+        paths = sorted((self.folder / name).glob("*.arrow"))
         try:
-            parts = [
-                Dataset.from_file(str(x)) for x in sorted((self.folder / name).glob("*.arrow"))
-            ]
+            parts = [Dataset.from_file(str(path)) for path in paths]
         except (pa.ArrowException, OSError) as error:
             raise damaged from error
         if sum(map(len, parts)) != self.manifest["splits"][name]["sentences"]:
@@ -133,5 +154,6 @@ def sample_texts(
     """Batches of a split's text, and their total: all of it, or `limit` sentences spread evenly."""
     texts = split.select_columns("text")
     if limit is not None and limit < len(texts):
-        texts = texts.select(np.arange(limit) * len(texts) // limit, keep_in_memory=True)
+        evenly_spread = np.arange(limit) * len(texts) // limit
+        texts = texts.select(evenly_spread, keep_in_memory=True)
     return (batch["text"] for batch in texts.iter(batch_size)), len(texts)

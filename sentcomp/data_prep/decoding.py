@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import itertools
 import re
 import zlib
 from collections.abc import Iterator
@@ -10,14 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
+import charset_normalizer
+
 from ..runtime.terminal import logger
 from .options import MAX_GZIP_RATIO, MAX_RECORD_CHARACTERS
 
-_BLOCK = 2**20
-_GZIP_GRACE_BYTES = 16 * _BLOCK  # a small file may expand as much as it likes
+_BLOCK_BYTES = 2**20
+_GZIP_GRACE_BYTES = 16 * _BLOCK_BYTES  # a small file may expand as much as it likes
 _WINDOWS = "cp1252"
-# UTF-32 first: its little-endian mark begins with UTF-16's.
+_LATIN_1_FALLBACK = "sentcomp-latin-1"
+# UTF-32 comes first, because its little-endian mark begins with UTF-16's.
 _MARKED_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
+_MOST_MESS = 0.7  # measured: 0.2 refuses some Finnish, and 1.0 accepts some Greek as Western
 _BINARY_SIGNATURES = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ")
 _CONTROL_CODES = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
 
@@ -30,11 +35,12 @@ def _unassigned_as_latin_1(error: UnicodeError) -> tuple[str | bytes, int]:
     return error.object[error.start : error.end].encode("latin-1"), error.end
 
 
-codecs.register_error("sentcomp-latin-1", _unassigned_as_latin_1)
+codecs.register_error(_LATIN_1_FALLBACK, _unassigned_as_latin_1)
 
 
 def error_handler(encoding: str) -> str:
-    return "sentcomp-latin-1" if encoding == _WINDOWS else "strict"
+    """The `errors` argument with which to decode or encode a file in this encoding."""
+    return _LATIN_1_FALLBACK if encoding == _WINDOWS else "strict"
 
 
 def is_gzipped(path: Path) -> bool:
@@ -47,11 +53,12 @@ def _open_bytes(path: Path) -> IO[bytes]:
 
 
 def byte_blocks(path: Path, name: str) -> Iterator[bytes]:
-    """The file's bytes, unzipped if need be."""
-    limit, total = max(_GZIP_GRACE_BYTES, MAX_GZIP_RATIO * path.stat().st_size), 0
+    """The file's bytes a block at a time, unzipped if need be. `name` is for messages."""
+    limit = max(_GZIP_GRACE_BYTES, MAX_GZIP_RATIO * path.stat().st_size)
+    total = 0
     try:
         with _open_bytes(path) as file:
-            while block := file.read(_BLOCK):
+            while block := file.read(_BLOCK_BYTES):
                 total += len(block)
                 if total > limit:
                     raise ValueError(
@@ -65,12 +72,22 @@ def byte_blocks(path: Path, name: str) -> Iterator[bytes]:
         ) from error
 
 
+def first_block(path: Path, name: str) -> bytes:
+    return next(byte_blocks(path, name), b"")
+
+
 @dataclass(frozen=True)
-class TextFile:
-    """A file known to decode from end to end."""
+class ByteFile:
+    """A file on disk, gzipped or not."""
 
     path: Path
     name: str  # for messages
+
+
+@dataclass(frozen=True)
+class TextFile(ByteFile):
+    """A file known to decode from end to end."""
+
     encoding: str
     byte_order_mark: bool
     size: int  # in bytes, unzipped
@@ -80,103 +97,130 @@ class TextFile:
         file = io.TextIOWrapper(
             _open_bytes(self.path), self.encoding, error_handler(self.encoding), newline=""
         )
-        file.read(self.byte_order_mark)
+        if self.byte_order_mark:
+            file.read(1)
         return file
 
     def lines(self) -> Iterator[str]:
+        """Each line with its line end. A line over the limit for a record raises `ValueError`."""
         with self.open() as file:
-            for number, line in enumerate(
-                iter(lambda: file.readline(MAX_RECORD_CHARACTERS + 1), "")
-            ):
+            number = 0
+            while line := file.readline(MAX_RECORD_CHARACTERS + 1):
+                number += 1
                 if len(line) > MAX_RECORD_CHARACTERS:
                     raise ValueError(
-                        f"{self.name}, line {number + 1}: over the limit of "
+                        f"{self.name}, line {number}: over the limit of "
                         f"{MAX_RECORD_CHARACTERS:,} characters in one record; break it into lines"
                     )
                 yield line
 
 
 def inspect_text(path: Path, name: str, encoding: str | None = None) -> TextFile:
-    """Find the encoding and check the whole file against it, before any slow work reads it."""
-    head = next(byte_blocks(path, name), b"")
-    marked = next(
-        (each for each in _MARKED_ENCODINGS if head.startswith("\ufeff".encode(each))), None
-    )
-    if encoding is not None:
-        try:
-            "".encode(encoding)
-        except LookupError:
-            raise ValueError(f"--encoding {encoding} is unknown; try utf-8 or cp1252") from None
-        encoding = codecs.lookup(encoding).name.removesuffix("-sig")
-    if encoding in ("utf-16", "utf-32"):
-        encoding += "-le"  # Python's plain forms would write a mark that the file may not have
-    # A mark is surer than a flag, which may be meant for other files in the folder.
-    chosen = marked or encoding or _unmarked_utf_16(head)
-    sample = head[: 2**16].decode(chosen or "utf-8", "replace")
-    if head.startswith(_BINARY_SIGNATURES) or _looks_binary(sample):
+    """Find the encoding and check the whole file against it, before any slow work reads it.
+
+    Args:
+        path: the file.
+        name: what messages call it.
+        encoding: the value of `--encoding`. A byte-order mark overrides it, because the flag may
+            be meant for other files in the folder.
+
+    Raises:
+        ValueError: the file is binary or damaged, or its encoding has to be named.
+    """
+    head = first_block(path, name)
+    named = None if encoding is None else _standard_name(encoding)
+    marked = _marked_encoding(head)
+    chosen = marked or named or _unmarked_utf_16(head)
+    if _is_binary(head, chosen or "utf-8"):
         raise ValueError(f"{name}: is a binary file; export it as text, JSON Lines or CSV")
     chosen = chosen or _utf_8_or_windows(path, name)
     size = _check_decodes(path, name, chosen)
-    if not marked and not encoding and chosen != "utf-8":
+    if not marked and not named and chosen != "utf-8":
         label = "Windows-1252" if chosen == _WINDOWS else chosen.upper()
         logger.warning(f"{name}: guessed the encoding {label}; pass --encoding if that is wrong")
     return TextFile(path, name, chosen, marked is not None, size)
 
 
-def _looks_binary(sample: str) -> bool:
-    if "\x00" in sample and "\ufffd" in sample:
-        return True
-    return len(_CONTROL_CODES.findall(sample)) > max(2, len(sample) // 25)
+def _standard_name(encoding: str) -> str:
+    """Python's name for an encoding, in a form that neither reads nor writes a byte-order mark."""
+    try:
+        "".encode(encoding)  # unlike a lookup, this also refuses codecs such as base64
+    except LookupError:
+        raise ValueError(f"--encoding {encoding} is unknown; try utf-8 or cp1252") from None
+    name = codecs.lookup(encoding).name.removesuffix("-sig")
+    return f"{name}-le" if name in ("utf-16", "utf-32") else name
+
+
+def _marked_encoding(head: bytes) -> str | None:
+    for encoding in _MARKED_ENCODINGS:
+        if head.startswith("\ufeff".encode(encoding)):
+            return encoding
+    return None
 
 
 def _unmarked_utf_16(head: bytes) -> str | None:
-    """Latin text in UTF-16 has a zero in every other byte."""
-    even, odd = (
-        head[start : 2**12 : 2].count(0) / max(len(head[: 2**12]) // 2, 1) for start in (0, 1)
-    )
-    if min(even, odd) < 0.05 and max(even, odd) > 0.5:
-        return "utf-16-le" if odd > even else "utf-16-be"
+    """Latin text in UTF-16 has a zero in every other byte.
+
+    charset_normalizer goes by how the characters look, and takes "Hi.\\n" in ASCII for UTF-16.
+    """
+    start = head[:4096]
+    pairs = max(len(start) // 2, 1)
+    first_zeros = start[::2].count(0) / pairs
+    second_zeros = start[1::2].count(0) / pairs
+    if min(first_zeros, second_zeros) < 0.05 and max(first_zeros, second_zeros) > 0.5:
+        return "utf-16-le" if second_zeros > first_zeros else "utf-16-be"
     return None
 
 
 def _utf_8_or_windows(path: Path, name: str) -> str:
-    """UTF-8, unless its errors far outnumber its accented characters: then Windows-1252."""
-    decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-    size = valid = invalid = 0
-    for block in _blocks_then_end(path, name):
-        text = decoder.decode(block, final=not block)
-        errors = len(text.encode("utf-8", "replace")) - len(text.encode("utf-8", "ignore"))
-        valid += len(text) - len(text.encode("ascii", "ignore")) - errors
-        invalid += errors
-        size += len(block)
-    if invalid <= 4 * valid:
+    """Judge by two blocks, from the first that is not all ASCII. Other code pages are refused."""
+    blocks = itertools.dropwhile(bytes.isascii, byte_blocks(path, name))
+    sample = b"".join(itertools.islice(blocks, 2))
+    if _is_mostly_utf_8(sample):
         return "utf-8"
-    if invalid > max(40, size // 3):
+    # Latin-1 is here to admit the five bytes that Windows-1252 leaves unassigned.
+    western = charset_normalizer.from_bytes(
+        sample, cp_isolation=[_WINDOWS, "latin_1"], threshold=_MOST_MESS, enable_fallback=False
+    )
+    if not western:
         raise ValueError(f"{name}: is neither UTF-8 nor Western European text; pass --encoding")
     return _WINDOWS
 
 
+def _is_mostly_utf_8(sample: bytes) -> bool:
+    """Whether its invalid bytes, if any, are few enough to be damage and not another encoding.
+
+    charset_normalizer would read damaged UTF-8, and some sound UTF-8, as Windows-1252.
+    """
+    text = sample.decode("utf-8", "ignore")
+    valid_beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    invalid = len(sample) - len(text.encode())
+    return invalid <= 4 * valid_beyond_ascii
+
+
+def _is_binary(head: bytes, encoding: str) -> bool:
+    text = head[: 2**16].decode(encoding, "replace")
+    if head.startswith(_BINARY_SIGNATURES) or ("\x00" in text and "\ufffd" in text):
+        return True
+    return len(_CONTROL_CODES.findall(text)) > max(2, len(text) // 25)
+
+
 def _check_decodes(path: Path, name: str, encoding: str) -> int:
+    """Return the file's size, or raise `ValueError` with the line of its first invalid byte."""
     decoder = codecs.getincrementaldecoder(encoding)(error_handler(encoding))
     size = line_feeds = carriage_returns = 0
-    for block in _blocks_then_end(path, name):
-        failure = None
+    for block in itertools.chain(byte_blocks(path, name), [b""]):
         try:
             text = decoder.decode(block, final=not block)
         except UnicodeDecodeError as error:
-            failure, text = error, error.object[: error.start].decode(encoding, "replace")
+            before = error.object[: error.start].decode(encoding, "replace")
+            line_ends = max(line_feeds + before.count("\n"), carriage_returns + before.count("\r"))
+            raise ValueError(
+                f"{name}, line {line_ends + 1}: byte 0x{error.object[error.start]:02x} is not "
+                f"valid {encoding.upper()}; the file is damaged or mixes encodings: mend it, or "
+                "pass --encoding"
+            ) from None
         line_feeds += text.count("\n")
         carriage_returns += text.count("\r")
-        if failure:
-            raise ValueError(
-                f"{name}, line {max(line_feeds, carriage_returns) + 1}: byte "
-                f"0x{failure.object[failure.start]:02x} is not valid {encoding.upper()}; the file "
-                "is damaged or mixes encodings: mend it, or pass --encoding"
-            )
         size += len(block)
     return size
-
-
-def _blocks_then_end(path: Path, name: str) -> Iterator[bytes]:
-    yield from byte_blocks(path, name)
-    yield b""

@@ -25,14 +25,20 @@ _SENTENCE_FEATURES = Features(
 )
 TOKEN_FEATURES = Features(input_ids=List(Value("int32")), length=Value("int32"))
 
+Batch = dict[str, list[Any]]  # the values of each column
+
 
 def map_table(
     table: pa.Table,
-    function: Callable[..., Any],
+    function: Callable[..., Batch],
     features: Features,
     workers: int,
-    **arguments: Any,
+    **arguments: object,
 ) -> pa.Table:
+    """Apply `function(batch, **arguments)` to a table, in worker processes if it is large.
+
+    The result has only the columns in `features`, and may have another number of rows.
+    """
     workers = min(workers, len(table)) if table.nbytes > _FEWEST_BYTES_FOR_WORKERS else 1
     bars_were_off = datasets.are_progress_bars_disabled()
     datasets.disable_progress_bars()  # one bar covers all the shards
@@ -53,12 +59,11 @@ def map_table(
     return mapped.data.table
 
 
-def _split_batch(batch: dict[str, list[Any]], layout: str, splitter: str) -> dict[str, list[Any]]:
+def _split_batch(batch: Batch, layout: str, splitter: str) -> Batch:
     """One row for each sentence. One that is too long has no text, so that it can be counted."""
-    rows: dict[str, list[Any]] = {name: [] for name in _SENTENCE_FEATURES}
-    for source, document, text in zip(
-        batch["source"], batch["document"], batch["text"], strict=True
-    ):
+    rows: Batch = {name: [] for name in _SENTENCE_FEATURES}
+    passages = zip(batch["source"], batch["document"], batch["text"], strict=True)
+    for source, document, text in passages:
         for sentence in split_sentences(text, layout, splitter):
             fits = len(sentence) <= MAX_SENTENCE_CHARACTERS
             rows["text"].append(sentence if fits else None)
@@ -68,19 +73,19 @@ def _split_batch(batch: dict[str, list[Any]], layout: str, splitter: str) -> dic
     return rows
 
 
-def _tokenize_batch(batch: dict[str, list[Any]], backend: Tokenizer) -> dict[str, list[Any]]:
+def _tokenize_batch(batch: Batch, backend: Tokenizer) -> Batch:
     input_ids = tokenize(backend, batch["text"])
     return {"input_ids": input_ids, "length": [len(ids) for ids in input_ids]}
 
 
 def token_columns(table: pa.Table, backend: Tokenizer, workers: int) -> pa.Table:
     """`input_ids` and `length` for a table's `text`."""
-    return map_table(
-        table.select(["text"]), _tokenize_batch, TOKEN_FEATURES, workers, backend=backend
-    )
+    texts = table.select(["text"])
+    return map_table(texts, _tokenize_batch, TOKEN_FEATURES, workers, backend=backend)
 
 
 def _shards(passages: Iterable[Passage], workers: int) -> Iterator[list[Passage]]:
+    """Runs of passages that are large enough to keep the workers busy."""
     shard: list[Passage] = []
     size = 0
     for passage in passages:
@@ -93,18 +98,37 @@ def _shards(passages: Iterable[Passage], workers: int) -> Iterator[list[Passage]
         yield shard
 
 
+def _split_shard(shard: list[Passage], options: SplitOptions, workers: int) -> pa.Table:
+    sources, documents, texts = zip(*shard, strict=True)
+    passages = pa.table({"source": sources, "document": documents, "text": texts})
+    rules = {"layout": options.layout, "splitter": options.splitter}
+    return map_table(passages, _split_batch, _SENTENCE_FEATURES, workers, **rules)
+
+
+def _total_bytes(sources: Sequence[Source]) -> int | None:
+    """The sources' size, which is known only if all of them are local files of text."""
+    total = 0
+    for source in sources:
+        if not isinstance(source, LocalSource) or source.text_file is None:
+            return None
+        total += source.text_file.size
+    return total
+
+
 def sentence_tables(
     sources: Sequence[Source], options: SplitOptions, workers: int, counts: Counter[str]
 ) -> Iterator[pa.Table]:
-    """The sources' sentences, in order. Adds `sentences` and `too_long` to the reader's counts."""
-    load_splitter(options.splitter)
-    files = [source.text_file if isinstance(source, LocalSource) else None for source in sources]
-    size = sum(file.size for file in files if file) if all(files) else None
-    with progress("Splitting", size, "characters") as bar:
+    """The sources' sentences, in order, as tables of `text`, `source`, `document` and `key`.
+
+    Adds `documents`, `empty_records`, `sentences` and `too_long` to `counts`.
+
+    Raises:
+        ValueError: a record is broken, or the sources turn out to hold no sentence.
+    """
+    load_splitter(options.splitter)  # a missing model is reported before any worker starts
+    with progress("Splitting", _total_bytes(sources), "characters") as bar:
         for shard in _shards(read_passages(sources, options.column, counts), workers):
-            passages = pa.table(dict(zip(Passage._fields, zip(*shard, strict=True), strict=True)))
-            rules = {"layout": options.layout, "splitter": options.splitter}
-            table = map_table(passages, _split_batch, _SENTENCE_FEATURES, workers, **rules)
+            table = _split_shard(shard, options, workers)
             bar.update(sum(len(passage.text) for passage in shard))
             if len(table):
                 counts["too_long"] += table["text"].null_count
@@ -125,6 +149,7 @@ def sentence_tables(
 
 
 def describe_left_out(counts: Counter[str]) -> str:
+    """How much was left out and why, in a phrase. It is empty if nothing was."""
     reasons = {
         "empty_records": "empty or null record(s)",
         "too_long": f"sentence(s) of {MAX_SENTENCE_CHARACTERS + 1} characters or more",

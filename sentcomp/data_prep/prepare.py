@@ -10,12 +10,21 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast
 
 from ..runtime.hardware import core_count
 from ..runtime.output import atomic_write, write_json
 from ..runtime.terminal import progress
-from .dataset import FEATURES, FORMAT_VERSION, MANIFEST, TOKENIZER_FOLDER, SplitWriter, split_header
+from .dataset import (
+    FEATURES,
+    FORMAT_VERSION,
+    MANIFEST,
+    TOKENIZER_FOLDER,
+    SplitSummary,
+    SplitWriter,
+    write_readme,
+)
 from .mapping import sentence_tables, token_columns
 from .options import SPLITS, PrepareOptions
 from .sources import Source
@@ -23,6 +32,7 @@ from .splits import LEFT_OUT, TEST, TRAIN, VALIDATION, assign_splits
 from .tokenization import fingerprint, load_tokenizer, plain_backend
 
 _COUNTS = ("documents", "sentences", "empty_records", "too_long", "duplicates", "over_cap")
+_MOST_SOURCES_LISTED = 100
 
 
 class _Spool:
@@ -32,25 +42,27 @@ class _Spool:
         self.folder = folder
         self.keys_file = folder / "keys.spool"
         self.shards = 0
-        self.sizes, self.sources = array("q"), array("q")  # one entry for each document
+        self.document_sizes = array("q")  # in sentences
+        self.document_sources = array("q")  # values of `source_numbers`
         self.source_numbers: dict[str, int] = {}
         self._last_document = -1
 
     def add(self, table: pa.Table) -> None:
+        """Park the next table of sentences, adding each one's position in its document."""
         documents, starts, sizes = np.unique(
             table["document"], return_index=True, return_counts=True
         )
         positions = np.arange(len(table)) - np.repeat(starts, sizes)
         names = table["source"].take(starts).to_pylist()
         if documents[0] == self._last_document:  # a long document goes on from the last shard
-            positions[: sizes[0]] += self.sizes[-1]
-            self.sizes[-1] += int(sizes[0])
+            positions[: sizes[0]] += self.document_sizes[-1]
+            self.document_sizes[-1] += int(sizes[0])
             sizes, names = sizes[1:], names[1:]
         self._last_document = documents[-1]
-        self.sizes.extend(sizes.tolist())
-        self.sources.extend(
-            self.source_numbers.setdefault(x, len(self.source_numbers)) for x in names
-        )
+        self.document_sizes.extend(sizes.tolist())
+        for name in names:
+            number = self.source_numbers.setdefault(name, len(self.source_numbers))
+            self.document_sources.append(number)
         with self.keys_file.open("ab") as file:
             file.write(table["key"].to_numpy().tobytes())
         table = table.append_column("position", pa.array(positions, pa.int32()))
@@ -59,6 +71,7 @@ class _Spool:
         self.shards += 1
 
     def drain(self) -> Iterator[pa.Table]:
+        """Give the tables back in order, deleting their files."""
         self.keys_file.unlink()
         for shard in range(self.shards):
             path = self.folder / f"{shard}.spool"
@@ -68,29 +81,34 @@ class _Spool:
             yield table
 
 
+def _with_tokens(table: pa.Table, backend: Tokenizer, workers: int) -> pa.Table:
+    """A table of sentences with all of a dataset's columns."""
+    tokens = token_columns(table, backend, workers)
+    for name in tokens.column_names:
+        table = table.append_column(name, tokens[name])
+    return pa.table({name: table[name] for name in FEATURES}, FEATURES.arrow_schema)
+
+
 def _write_splits(
     tables: Iterable[pa.Table],
     labels: np.ndarray,
     tokenizer: PreTrainedTokenizerFast,
     folder: Path,
     workers: int,
-) -> dict[str, Any]:
+) -> dict[str, SplitSummary]:
+    """Tokenise the sentences, and write each to the split that its label names."""
     backend = plain_backend(tokenizer)
     with ExitStack() as stack:
         bar = stack.enter_context(progress("Tokenising", len(labels), "sentences"))
         writers = [stack.enter_context(SplitWriter(folder / split)) for split in SPLITS]
         for table in tables:
-            own, labels = labels[: len(table)], labels[len(table) :]
-            table, kept = table.filter(own != LEFT_OUT), own[own != LEFT_OUT]
-            if len(table):
-                tokens = token_columns(table, backend, workers)
-                columns = {
-                    name: part[name] for part in (table, tokens) for name in part.column_names
-                }
-                table = pa.table({name: columns[name] for name in FEATURES}, FEATURES.arrow_schema)
-                for split, writer in enumerate(writers):
-                    writer.write(table.filter(kept == split))
-            bar.update(len(own))
+            table_labels, labels = labels[: len(table)], labels[len(table) :]
+            is_kept = table_labels != LEFT_OUT
+            if is_kept.any():
+                rows = _with_tokens(table.filter(is_kept), backend, workers)
+                for label, writer in enumerate(writers):
+                    writer.write(rows.filter(table_labels[is_kept] == label))
+            bar.update(len(table))
     return {split: writer.summary() for split, writer in zip(SPLITS, writers, strict=True)}
 
 
@@ -100,7 +118,18 @@ def prepare(
     options: PrepareOptions,
     tokenizer: PreTrainedTokenizerFast | None = None,
 ) -> dict[str, Any]:
-    """Write a dataset folder that `datasets.load_dataset` opens, and return its manifest."""
+    """Write a dataset folder that `datasets.load_dataset` opens, and return its manifest.
+
+    Args:
+        sources: the text, from `open_sources`.
+        out: the folder to create. It appears whole or not at all.
+        options: how to read the text, and how to split and cap it.
+        tokenizer: one that is already loaded, to use in place of `options.tokenizer`.
+
+    Raises:
+        FileExistsError: `out` already exists.
+        ValueError: a record is broken, or there is too little text to fill three splits.
+    """
     workers = options.num_proc or core_count()
     counts: Counter[str] = Counter()
     with atomic_write(out) as draft:
@@ -117,8 +146,8 @@ def prepare(
             TEST: options.max_test,
         }
         labels, unit = assign_splits(
-            np.array(spool.sizes),
-            np.array(spool.sources),
+            np.array(spool.document_sizes),
+            np.array(spool.document_sources),
             spool.keys_file,
             options.seed,
             caps,
@@ -126,7 +155,7 @@ def prepare(
         )
         manifest = {
             "format_version": FORMAT_VERSION,
-            "sources": list(spool.source_numbers)[:100],
+            "sources": list(spool.source_numbers)[:_MOST_SOURCES_LISTED],
             "license": options.license,
             "splitter": options.splitter,
             "layout": options.layout,
@@ -137,7 +166,7 @@ def prepare(
             "splits": _write_splits(spool.drain(), labels, tokenizer, draft, workers),
         }
         tokenizer.save_pretrained(draft / TOKENIZER_FOLDER)
-        (draft / "README.md").write_text(split_header(), "utf-8")
+        write_readme(draft)
         write_json(draft / MANIFEST, manifest)
     return manifest
 

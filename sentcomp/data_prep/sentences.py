@@ -10,7 +10,8 @@ from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer, PunktTo
 from . import english
 from .layout import paragraph_lines, paragraphs
 
-_WINDOW = 10_000  # Punkt sees this much at a time, which keeps odd text from costing n²
+_WINDOW = 10_000  # characters that Punkt sees at a time, so that odd text never takes n² steps
+_LOOKAHEAD = 100  # a break this near a window's end lacks context, and is judged in the next one
 _LONG_WORD = re.compile(r"(?<!\S)\S{60,}")
 _CANDIDATE = re.compile(r"[.?!]\W*\s")
 _LAST_WORD = re.compile(r"([^\W\d_][\w.]*|&c)\.$")
@@ -18,6 +19,8 @@ _DOTTED = re.compile(r"([^\W\d_]{1,2}\.)+[^\W\d_]")  # such as "u.s.s.r" and "ph
 _FIRST_WORD = re.compile(r"""["'“‘(\[_]*([^\W\d_]+)(\.?)""")
 _NUMBER = re.compile(r"[($£€#§]?\d|[IVXLC]{2,}\b|[ivxlc]+\b[.,)]|[A-Z]\d")
 _SPEAKER = re.compile(r"(?!(?:He|She|They|We|It|You)\b)(?:[A-Z][\w.]* ){1,2}([a-z]+)")
+_LIST_NUMBER = re.compile(r"(\d{1,3}|[IVX]{1,4}|[a-z])\.")
+_TRAILING_PUNCTUATION = re.compile(r"[.,;:?!]( |$)")
 _CLOSERS = "\"'”’)]_"
 
 
@@ -39,31 +42,37 @@ class _EnglishPunkt(PunktSentenceTokenizer):
     def span_tokenize(
         self, text: str, realign_boundaries: bool = True
     ) -> Iterator[tuple[int, int]]:
+        """Punkt's sentences, joined again wherever the rules reject the break between two."""
         start = end = -1
         for next_start, next_end in super().span_tokenize(text, realign_boundaries):
             if start < 0:
                 start = next_start
-            elif end < next_start and _is_break(
-                text[max(start, end - 300) : end], text[next_start : next_start + 40]
-            ):
-                yield start, end
-                start = next_start
+            elif end < next_start:
+                before = text[max(start, end - 300) : end]
+                after = text[next_start : next_start + 40]
+                if _is_break(before, after):
+                    yield start, end
+                    start = next_start
             end = next_end
         if start >= 0:
             yield start, end
 
 
 def _starts_sentence(text: str) -> bool:
+    """Whether `text` opens with a capitalised word that usually starts a sentence."""
     match = _FIRST_WORD.match(text)
-    if not match or (match[2] and len(match[1]) <= 2):  # another initial, or "No. 9"
+    if not match:
         return False
-    return match[1].istitle() and match[1].lower() in english.SENTENCE_STARTERS
+    word, full_stop = match.groups()
+    if full_stop and len(word) <= 2:  # another initial, or "No. 9"
+        return False
+    return word.istitle() and word.lower() in english.SENTENCE_STARTERS
 
 
 def _is_break(before: str, after: str) -> bool:
     """Whether a sentence ends between these two pieces of text."""
-    if re.fullmatch(r"(\d{1,3}|[IVX]{1,4}|[a-z])\.", before) or re.match(r"[.,;:?!]( |$)", after):
-        return False  # a list item's number, or punctuation that trails
+    if _LIST_NUMBER.fullmatch(before) or _TRAILING_PUNCTUATION.match(after):
+        return False
     if before[-1] in "?!" and after[0].islower() and not before.islower():
         return False  # "Oh! what a day", but not text that has no capitals to go by
     if before[-1] in _CLOSERS or before.endswith(".."):
@@ -71,14 +80,17 @@ def _is_break(before: str, after: str) -> bool:
             return False  # "Stop!" she said.
         speaker = _SPEAKER.match(after)
         if speaker and speaker[1] in english.SPEECH_VERBS and before.rstrip(_CLOSERS)[-1:] != ".":
-            return False
-    match = _LAST_WORD.search(before[-30:])
-    if not match:
-        return True
-    written, word = match[1], match[1].lower()
+            return False  # "Stop!" Ana said.
+    last_word = _LAST_WORD.search(before[-30:])
+    return not last_word or _full_stop_ends_sentence(last_word[1], after)
+
+
+def _full_stop_ends_sentence(written: str, after: str) -> bool:
+    """Whether the full stop after the word `written` is more than an abbreviation's."""
+    word = written.lower()
     if word in english.NUMBERED_ABBREVIATIONS and _NUMBER.match(after):
         return False
-    if word in english.LEADING_ABBREVIATIONS and written != "V":
+    if word in english.LEADING_ABBREVIATIONS and written != "V":  # "Henry V." is not "versus"
         return False
     if (
         word in english.ABBREVIATIONS
@@ -91,6 +103,7 @@ def _is_break(before: str, after: str) -> bool:
 
 @functools.cache
 def load_splitter(name: str) -> PunktSentenceTokenizer:
+    """The splitter that `--splitter` names. Raises `FileNotFoundError` if it is not installed."""
     if name == "builtin":
         return _EnglishPunkt()
     try:
@@ -102,9 +115,10 @@ def load_splitter(name: str) -> PunktSentenceTokenizer:
         ) from None
 
 
-def _blank_inside(word: re.Match[str]) -> str:
+def _blank_inside(match: re.Match[str]) -> str:
     """No sentence ends inside a long run without spaces, and Punkt is slow to find that out."""
-    return word[0][:2] + "x" * (len(word[0]) - 6) + word[0][-4:]
+    word = match[0]
+    return word[:2] + "x" * (len(word) - 6) + word[-4:]
 
 
 def _sentence_starts(paragraph: str, splitter: str) -> Iterator[int]:
@@ -117,9 +131,9 @@ def _sentence_starts(paragraph: str, splitter: str) -> Iterator[int]:
         if offset + _WINDOW >= len(paragraph):
             yield from (offset + start for start in starts)
             return
-        starts = [start for start in starts if start < _WINDOW - 100]  # later ones lack context
+        starts = [start for start in starts if start < _WINDOW - _LOOKAHEAD]
         yield from (offset + start for start in starts)
-        offset += starts[-1] if starts else _WINDOW - 200
+        offset += starts[-1] if starts else _WINDOW - 2 * _LOOKAHEAD
 
 
 def split_sentences(text: str, layout: str = "auto", splitter: str = "builtin") -> Iterator[str]:
@@ -134,8 +148,10 @@ def cut_at_sentences(text: str) -> list[str]:
     """Pieces that join to give `text` exactly. White space stays with the sentence before it."""
     lines = text.splitlines(keepends=True)
     offsets = [0, *itertools.accumulate(map(len, lines))]
-    cuts = []
+    starts = []
     for indices in paragraph_lines(lines, "auto"):
         start, end = offsets[indices[0]], offsets[indices[-1] + 1]
-        cuts += [start, *(start + cut for cut in _sentence_starts(text[start:end], "builtin"))]
-    return [text[a:b] for a, b in itertools.pairwise([0, *cuts[1:], len(text)]) if a < b]
+        starts.append(start)
+        starts += [start + offset for offset in _sentence_starts(text[start:end], "builtin")]
+    cuts = [0, *starts[1:], len(text)]  # the first piece takes any blank lines before it
+    return [text[start:end] for start, end in itertools.pairwise(cuts) if start < end]

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.compute as pc
+from tokenizers import Tokenizer
 
 from ..runtime.hardware import core_count
 from ..runtime.output import atomic_write, write_json
@@ -13,7 +15,7 @@ from .dataset import (
     PreparedDataset,
     SplitWriter,
     sample_texts,
-    split_header,
+    write_readme,
 )
 from .mapping import token_columns
 from .options import SPLITS
@@ -23,11 +25,31 @@ _SENTENCES_FOR_BPE = 50_000
 _SENTENCES_PER_SHARD = 200_000
 
 
+def _short_sentences(table: pa.Table, backend: Tokenizer, max_tokens: int) -> pa.Table:
+    """The rows that have at most `max_tokens` under this tokenizer, with its ids."""
+    # Every word takes a token, so most sentences need no tokenising to rule out.
+    spaces = pc.count_substring(table["text"], " ")
+    table = table.filter(pc.less(spaces, max_tokens))
+    if not len(table):
+        return table
+    tokens = token_columns(table, backend, core_count())
+    for name in tokens.column_names:
+        table = table.set_column(table.column_names.index(name), name, tokens[name])
+    return table.filter(pc.less_equal(table["length"], max_tokens + 2))
+
+
 def shrink(dataset: PreparedDataset, out: Path, vocab_size: int, max_tokens: int) -> None:
-    """Keep each split's sentences of at most `max_tokens`, special tokens apart."""
+    """Write to `out` the sentences of at most `max_tokens`, not counting special tokens.
+
+    The tokenizer is a new one of `vocab_size` tokens, trained on the training split.
+
+    Raises:
+        ValueError: a split has no sentence that short.
+    """
     texts, _ = sample_texts(dataset.split("train"), _SENTENCES_FOR_BPE)
     tokenizer = train_byte_level_bpe(texts, vocab_size)
-    backend, splits = plain_backend(tokenizer), {}
+    backend = plain_backend(tokenizer)
+    splits = {}
     total = sum(split["sentences"] for split in dataset.manifest["splits"].values())
     with atomic_write(out) as draft, progress("Shrinking", total, "sentences") as bar:
         draft.mkdir()
@@ -35,16 +57,7 @@ def shrink(dataset: PreparedDataset, out: Path, vocab_size: int, max_tokens: int
             with SplitWriter(draft / name) as writer:
                 for table in dataset.split(name).with_format("arrow").iter(_SENTENCES_PER_SHARD):
                     bar.update(len(table))
-                    # Every word takes a token, so most sentences need no tokenising to rule out.
-                    table = table.filter(
-                        pc.less(pc.count_substring(table["text"], " "), max_tokens)
-                    )
-                    if len(table):
-                        tokens = token_columns(table, backend, core_count())
-                        for column in tokens.column_names:
-                            index = table.column_names.index(column)
-                            table = table.set_column(index, column, tokens[column])
-                        writer.write(table.filter(pc.less_equal(table["length"], max_tokens + 2)))
+                    writer.write(_short_sentences(table, backend, max_tokens))
             splits[name] = writer.summary()
             if not splits[name]["sentences"]:
                 raise ValueError(
@@ -59,5 +72,5 @@ def shrink(dataset: PreparedDataset, out: Path, vocab_size: int, max_tokens: int
             "splits": splits,
         }
         tokenizer.save_pretrained(draft / TOKENIZER_FOLDER)
-        (draft / "README.md").write_text(split_header(), "utf-8")
+        write_readme(draft)
         write_json(draft / MANIFEST, dataset.manifest | changes)

@@ -1,32 +1,28 @@
-"""The one reader: a file, a folder, standard input or a Hub dataset, as a stream of text."""
+"""Sources of text: finding files, folders, standard input and Hub datasets, and reading them."""
 
-import json
 import os
 import re
 import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from ..runtime.terminal import first_line, logger
-from .decoding import TextFile, byte_blocks, inspect_text
+from .decoding import ByteFile, TextFile, first_block, inspect_text
 from .options import ReadOptions
-from .records import Record, csv_records, json_records, object_records, parquet_records
+from .readers import FORMATS, format_for_content, format_for_suffix, format_titles
+from .records import Record, object_records
 
-_FORMATS = {
-    **dict.fromkeys((".txt", ".text", ".md", ".rst"), "text"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
-    **dict.fromkeys((".csv", ".tsv", ".tab"), "csv"),
-    ".parquet": "parquet",
-}
 _ABOUT_THE_FOLDER = re.compile(r"(readme|licen[cs]e|copying)(\.(md|txt|rst))?", re.IGNORECASE)
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?")
+_SHARD_NUMBER = re.compile(r"[-_.]\d+(-of-\d+)?$")
 _PASSAGE_CHARACTERS = 2**20
+_MOST_SKIPPED_SHOWN = 5
 
 
 class Passage(NamedTuple):
@@ -39,19 +35,17 @@ class Passage(NamedTuple):
 
 @dataclass(frozen=True)
 class LocalSource:
+    """A file whose format is known, and whose encoding has been checked."""
+
     path: Path
-    name: str
-    format: str
-    text_file: TextFile | None  # None for Parquet
+    name: str  # for messages
+    format: str  # a key of FORMATS
+    text_file: TextFile | None  # None if the format is binary
 
     def records(self, column: str | None) -> Iterator[Record]:
         """A table's records, or a text file's lines."""
-        if self.text_file is None:
-            return parquet_records(self.path, self.name, column)
-        if self.format == "text":
-            lines = enumerate(self.text_file.lines(), 1)
-            return (Record(f"{self.name}, line {n}", line.rstrip("\r\n")) for n, line in lines)
-        return (json_records if self.format == "jsonl" else csv_records)(self.text_file, column)
+        file = self.text_file or ByteFile(self.path, self.name)
+        return FORMATS[self.format].reader.records(file, column)
 
 
 @dataclass(frozen=True)
@@ -61,6 +55,7 @@ class HubSource:
     name: str
 
     def records(self, column: str | None) -> Iterator[Record]:
+        """The rows of all its splits, streamed."""
         from datasets import load_dataset
 
         if self.name.startswith("hf://"):
@@ -80,14 +75,14 @@ def _suffix(name: str) -> str:
 
 
 def source_label(name: str) -> str:
-    """`corpus/books-01.jsonl.gz` is `books`."""
+    """A source's name in a dataset's `source` column: `corpus/books-01.jsonl.gz` is `books`."""
     if name.startswith("hf://"):
         return name.split("/")[4]
-    stem = re.sub(
-        r"\.gz$", "", Path(name.split(":")[0] if is_hub_id(name) else name).name, flags=re.I
-    )
-    stem = stem.removesuffix(Path(stem).suffix) if _suffix(stem) in _FORMATS else stem
-    label = re.sub(r"[-_.]\d+(-of-\d+)?$", "", stem) or stem
+    path = name.split(":")[0] if is_hub_id(name) else name
+    stem = re.sub(r"\.gz$", "", Path(path).name, flags=re.IGNORECASE)
+    if format_for_suffix(_suffix(stem)):
+        stem = stem.removesuffix(Path(stem).suffix)
+    label = _SHARD_NUMBER.sub("", stem) or stem
     return label.encode("utf-8", "replace").decode()  # a file's name may be in any encoding
 
 
@@ -95,112 +90,146 @@ def is_hub_id(name: str) -> bool:
     """Whether `name` has a Hub id's shape, and nothing suggests that it is a mistyped path."""
     return (
         bool(_HUB_ID.fullmatch(name))
-        and _suffix(name.split(":")[0]) not in _FORMATS
+        and not format_for_suffix(_suffix(name.split(":")[0]))
         and not Path(name.split("/")[0]).exists()
     )
 
 
 def hub_dataset_files(name: str) -> list[str]:
+    """The files of a Hub dataset. Raises `FileNotFoundError` if it cannot be reached."""
     from huggingface_hub import dataset_info
 
     try:
-        return [
-            file.rfilename for file in dataset_info(name.split(":")[0], timeout=10).siblings or []
-        ]
+        files = dataset_info(name.split(":")[0], timeout=10).siblings or []
     except Exception as error:  # the client raises its HTTP library's errors as well as its own
         raise FileNotFoundError(
             f"{name}: no such file or folder, nor a Hub dataset within reach ({first_line(error)})"
         ) from error
-
-
-def _sniff_format(path: Path, name: str) -> str:
-    head = next(byte_blocks(path, name), b"")
-    if head.startswith(b"PAR1"):
-        return "parquet"
-    start = head[:4096].decode(json.detect_encoding(head), "replace")
-    return "jsonl" if re.match(r'\s*\{\s*"[^"\n]*"\s*:', start) else "text"
+    return [file.rfilename for file in files]
 
 
 def _local_source(path: Path, name: str, options: ReadOptions) -> LocalSource:
-    kind = options.format or _FORMATS.get(_suffix(name)) or _sniff_format(path, name)
-    text_file = None if kind == "parquet" else inspect_text(path, name, options.encoding)
+    kind = options.format or format_for_suffix(_suffix(name))
+    kind = kind or format_for_content(first_block(path, name))
+    text_file = None if FORMATS[kind].is_binary else inspect_text(path, name, options.encoding)
     return LocalSource(path, name, kind, text_file)
 
 
-def _files_in(folder: Path, options: ReadOptions) -> list[Path]:
-    files: list[Path] = []
-    skipped: list[Path] = []
+def _visible_files(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        for path in (Path(parent, name) for name in names if not name.startswith(".")):
-            readable = options.format or _suffix(path.name) in ("", *_FORMATS)
-            (files if readable and not _ABOUT_THE_FOLDER.fullmatch(path.name) else skipped).append(
-                path
-            )
+        yield from (Path(parent, name) for name in names if not name.startswith("."))
+
+
+def _readable_files(folder: Path, options: ReadOptions) -> list[Path]:
+    """The files under a folder that hold its text, in order. A warning names the others."""
+    files: list[Path] = []
+    skipped: list[Path] = []
+    for path in sorted(_visible_files(folder)):
+        suffix = _suffix(path.name)
+        has_known_format = options.format or not suffix or format_for_suffix(suffix)
+        if has_known_format and not _ABOUT_THE_FOLDER.fullmatch(path.name):
+            files.append(path)
+        else:
+            skipped.append(path)
     if skipped:
-        shown = ", ".join(path.name for path in sorted(skipped)[:5]) + (", …" * (len(skipped) > 5))
+        shown = ", ".join(path.name for path in skipped[:_MOST_SKIPPED_SHOWN])
+        if len(skipped) > _MOST_SKIPPED_SHOWN:
+            shown += ", …"
         logger.warning(f"{folder}: skipped {len(skipped)} file(s): {shown}; name one to read it")
     if not files:
-        raise ValueError(f"{folder}: holds no text, JSON Lines, CSV or Parquet files")
-    return sorted(files)
+        raise ValueError(f"{folder}: holds no {format_titles()} files")
+    return files
+
+
+def _copy_pipe(name: str, cleanup: ExitStack) -> Path:
+    """A pipe can be read only once and a source is read twice, so it goes to a temporary file."""
+    copy = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "input")
+    with copy.open("wb") as file:
+        if name == "-":
+            shutil.copyfileobj(sys.stdin.buffer, file)
+        else:
+            with Path(name).open("rb") as pipe:
+                shutil.copyfileobj(pipe, file)
+    return copy
+
+
+def _find_sources(name: str, options: ReadOptions, cleanup: ExitStack) -> list[Source]:
+    path = Path(name)
+    if name == "-":
+        return [_local_source(_copy_pipe(name, cleanup), "stdin", options)]
+    if path.is_dir():
+        return [_local_source(file, str(file), options) for file in _readable_files(path, options)]
+    if path.is_file():
+        return [_local_source(path, name, options)]
+    if path.exists():
+        return [_local_source(_copy_pipe(name, cleanup), name, options)]
+    if name.startswith("hf://datasets/") or (is_hub_id(name) and hub_dataset_files(name)):
+        return [HubSource(name)]
+    raise FileNotFoundError(f"{name}: no such file or folder; check the path")
 
 
 @contextmanager
 def open_sources(names: Sequence[str], options: ReadOptions) -> Iterator[list[Source]]:
-    """Find and check every source, so that a bad one shows before any is processed."""
+    """Find and check every source, so that a bad one shows before any is processed.
+
+    Args:
+        names: files, folders, Hub datasets, or `-` for standard input. A folder gives a source
+            for each file in it.
+        options: the format and encoding, if the user has named them.
+
+    Raises:
+        FileNotFoundError: a name is neither on disk nor on the Hub.
+        ValueError: a file is not readable text, or a folder holds no such file.
+    """
     sources: list[Source] = []
     with ExitStack() as cleanup:
         for name in names:
-            path = Path(name)
-            if name != "-" and path.is_dir():
-                sources += [_local_source(x, str(x), options) for x in _files_in(path, options)]
-            elif name != "-" and path.is_file():
-                sources.append(_local_source(path, name, options))
-            elif name == "-" or path.exists():  # a pipe reads only once, and we read twice
-                copy = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "input")
-                pipe = sys.stdin.buffer if name == "-" else cleanup.enter_context(path.open("rb"))
-                with copy.open("wb") as file:
-                    shutil.copyfileobj(pipe, file)
-                sources.append(_local_source(copy, "stdin" if name == "-" else name, options))
-            elif name.startswith("hf://datasets/") or (is_hub_id(name) and hub_dataset_files(name)):
-                sources.append(HubSource(name))
-            else:
-                raise FileNotFoundError(f"{name}: no such file or folder; check the path")
+            sources += _find_sources(name, options, cleanup)
         yield sources
 
 
+def _ends_passage(line: str, size: int) -> bool:
+    """A full passage ends at a blank line if one comes soon, or else at a sentence's end."""
+    if size > 2 * _PASSAGE_CHARACTERS:
+        return True
+    if size > 1.5 * _PASSAGE_CHARACTERS and line.rstrip().endswith((".", "?", "!")):
+        return True
+    return size > _PASSAGE_CHARACTERS and line.isspace()
+
+
 def _text_passages(file: TextFile) -> Iterator[str]:
-    """Runs of lines, cut at a blank line if one comes soon, or else at a sentence's end."""
+    """A text file in runs of lines, so that a large one is never in memory at once."""
     lines: list[str] = []
     size = 0
     for line in file.lines():
         lines.append(line)
         size += len(line)
-        if size > _PASSAGE_CHARACTERS and (
-            line.isspace()
-            or (size > 1.5 * _PASSAGE_CHARACTERS and line.rstrip().endswith((".", "?", "!")))
-            or size > 2 * _PASSAGE_CHARACTERS
-        ):
+        if _ends_passage(line, size):
             yield "".join(lines)
             lines, size = [], 0
     yield "".join(lines)
 
 
+def _documents(source: Source, column: str | None) -> Iterator[Iterable[str]]:
+    """The passages of each document. A text file is one document, and so is a record."""
+    if isinstance(source, LocalSource) and source.text_file and source.format == "text":
+        yield _text_passages(source.text_file)
+    else:
+        for record in source.records(column):
+            yield [record.text or ""]
+
+
 def read_passages(
     sources: Sequence[Source], column: str | None, counts: Counter[str]
 ) -> Iterator[Passage]:
-    """A text file or a record is a document. Adds `documents` and `empty_records` to `counts`."""
+    """The text of all the sources, in order. Adds `documents` and `empty_records` to `counts`."""
     for source in sources:
         label = source_label(source.name)
-        documents: Iterator[Iterator[str]]
-        if isinstance(source, LocalSource) and source.text_file and source.format == "text":
-            documents = iter([_text_passages(source.text_file)])
-        else:
-            documents = (iter([record.text or ""]) for record in source.records(column))
-        for texts in documents:
-            empty = True
-            for text in texts:
+        for passages in _documents(source, column):
+            is_empty = True
+            for text in passages:
                 if text and not text.isspace():
-                    empty = False
+                    is_empty = False
                     yield Passage(label, counts["documents"], text)
-            counts["empty_records" if empty else "documents"] += 1
+            counts["empty_records" if is_empty else "documents"] += 1

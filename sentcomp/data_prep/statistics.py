@@ -10,20 +10,22 @@ from nltk.tokenize import NLTKWordTokenizer
 
 from ..runtime.terminal import progress
 from .dataset import PreparedDataset
-from .mapping import map_table
+from .mapping import Batch, map_table
 from .options import SPLITS
 
 UNITS = ("characters", "words", "tokens")
 _SENTENCES_PER_WORKER = 50_000
 _FEATURES = Features(dict.fromkeys(UNITS, Value("int32")))
 
+_Histograms = dict[str, Counter[int]]  # for each unit, the number of sentences of each length
 
-def _lengths(batch: dict[str, list[Any]]) -> dict[str, list[int]]:
+
+def _lengths(batch: Batch) -> Batch:
     words = NLTKWordTokenizer().tokenize  # `nltk.word_tokenize`, for what is already a sentence
     return {
         "characters": [len(text) for text in batch["text"]],
         "words": [len(words(text)) for text in batch["text"]],
-        "tokens": [length - 2 for length in batch["length"]],
+        "tokens": [length - 2 for length in batch["length"]],  # without the special tokens
     }
 
 
@@ -31,10 +33,9 @@ def _summary(histogram: Counter[int]) -> dict[str, float]:
     """A quantile is the shortest length that at least that share of sentences do not exceed."""
     lengths, counts = np.array(sorted(histogram.items())).T
     mean = np.average(lengths, weights=counts)
-    q25, median, q75, q95, q99 = (
-        int(lengths[np.searchsorted(100 * counts.cumsum(), percent * counts.sum())])
-        for percent in (25, 50, 75, 95, 99)
-    )
+    cumulative_percent = 100 * counts.cumsum()
+    places = np.searchsorted(cumulative_percent, np.array([25, 50, 75, 95, 99]) * counts.sum())
+    q25, median, q75, q95, q99 = lengths[places].tolist()
     return {
         "total": int(lengths @ counts),
         "mean": float(mean),
@@ -48,39 +49,68 @@ def _summary(histogram: Counter[int]) -> dict[str, float]:
     }
 
 
+class _Tally:
+    """Each source's number of documents, and its histogram of sentence lengths in each unit."""
+
+    def __init__(self) -> None:
+        self.documents: Counter[str] = Counter()
+        self.histograms: dict[str, _Histograms] = defaultdict(_empty_histograms)
+        self._seen = np.zeros(0, bool)  # a byte a document, because splits by block share them
+
+    def add(self, table: pa.Table, workers: int) -> None:
+        lengths = map_table(table.select(["text", "length"]), _lengths, _FEATURES, workers)
+        for unit in UNITS:
+            pairs = pa.table({"source": table["source"], "length": lengths[unit]})
+            counts = pairs.group_by(["source", "length"]).aggregate([([], "count_all")])
+            for row in counts.to_pylist():
+                self.histograms[row["source"]][unit][row["length"]] += row["count_all"]
+
+        documents, first_rows = np.unique(table["document"], return_index=True)
+        missing = max(documents[-1] + 1 - len(self._seen), 0)
+        self._seen = np.pad(self._seen, (0, missing))
+        first_rows_of_new = first_rows[~self._seen[documents]]
+        self.documents.update(table["source"].take(first_rows_of_new).to_pylist())
+        self._seen[documents] = True
+
+    def combined_histograms(self) -> _Histograms:
+        combined = _empty_histograms()
+        for histograms in self.histograms.values():
+            for unit in UNITS:
+                combined[unit] += histograms[unit]
+        return combined
+
+
+def _empty_histograms() -> _Histograms:
+    return {unit: Counter() for unit in UNITS}
+
+
+def _entry(documents: int, histograms: _Histograms) -> dict[str, object]:
+    summaries = {unit: _summary(histogram) for unit, histogram in histograms.items()}
+    return {"documents": documents, "sentences": histograms["tokens"].total(), **summaries}
+
+
+def _as_list(histogram: Counter[int]) -> list[int]:
+    """The number of sentences of each length, from 0."""
+    return [histogram[length] for length in range(max(histogram) + 1)]
+
+
 def describe(dataset: PreparedDataset, workers: int) -> dict[str, Any]:
     """Statistics of all three splits together, for each source and combined."""
-    histograms: dict[str, dict[str, Counter[int]]] = {unit: defaultdict(Counter) for unit in UNITS}
-    documents: Counter[str] = Counter()
-    seen = np.zeros(0, bool)  # a byte a document, because splits by block share documents
+    tally = _Tally()
     splits = [dataset.split(name).with_format("arrow") for name in SPLITS]
     with progress("Counting", sum(map(len, splits)), "sentences") as bar:
-        for table in (x for split in splits for x in split.iter(workers * _SENTENCES_PER_WORKER)):
-            lengths = map_table(table.select(["text", "length"]), _lengths, _FEATURES, workers)
-            for unit in UNITS:
-                pairs = pa.table({"source": table["source"], "length": lengths[unit]})
-                counts = pairs.group_by(["source", "length"]).aggregate([([], "count_all")])
-                for row in counts.to_pylist():
-                    histograms[unit][row["source"]][row["length"]] += row["count_all"]
-            numbers, firsts = np.unique(table["document"], return_index=True)
-            seen = np.pad(seen, (0, max(numbers[-1] + 1 - len(seen), 0)))
-            documents.update(table["source"].take(firsts[~seen[numbers]]).to_pylist())
-            seen[numbers] = True
-            bar.update(len(table))
-
-    def entry(count: int, by_unit: dict[str, Counter[int]]) -> dict[str, Any]:
-        summaries = {unit: _summary(histogram) for unit, histogram in by_unit.items()}
-        return {"documents": count, "sentences": by_unit["tokens"].total(), **summaries}
-
-    combined = {unit: sum(histograms[unit].values(), Counter[int]()) for unit in UNITS}
+        for split in splits:
+            for table in split.iter(workers * _SENTENCES_PER_WORKER):
+                tally.add(table, workers)
+                bar.update(len(table))
+    combined = tally.combined_histograms()
     return {
         "tokenizer": dataset.manifest["tokenizer"]["name"],
         "seed": dataset.manifest["seed"],
         "sources": {
-            source: entry(count, {unit: histograms[unit][source] for unit in UNITS})
-            for source, count in sorted(documents.items())
+            source: _entry(documents, tally.histograms[source])
+            for source, documents in sorted(tally.documents.items())
         },
-        "combined": entry(documents.total(), combined),
-        # The number of sentences of each length, from 0.
-        "histograms": {unit: [x[n] for n in range(max(x) + 1)] for unit, x in combined.items()},
+        "combined": _entry(tally.documents.total(), combined),
+        "histograms": {unit: _as_list(histogram) for unit, histogram in combined.items()},
     }

@@ -1,0 +1,161 @@
+"""CSV and its relatives, as spreadsheets save them: any common delimiter, perhaps under a title.
+
+The header and the delimiter are found together, from the name of the text column. `csv.Sniffer`
+goes by punctuation alone, which misleads it in a column of prose.
+"""
+
+import csv
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...runtime.terminal import logger
+from ..columns import choose_column, matching_columns, missing_column_error
+from ..decoding import TextFile
+from ..options import MAX_RECORD_CHARACTERS
+from ..records import Record, Row, checked_record
+
+_DELIMITERS = (",", ";", "\t", "|")
+_SAMPLE_LINES = 200
+_SAMPLE_LINE_CHARACTERS = 2**16
+
+
+class _Dialect(NamedTuple):
+    delimiter: str
+    padded: bool  # a space follows each delimiter
+    lines_above: int = 0  # lines before the header, which are skipped
+
+
+class _Header(NamedTuple):
+    """A line that could be the header."""
+
+    dialect: _Dialect
+    width: int  # in cells that are not empty
+    agreement: float  # the share of later rows with as many cells
+
+    def rank(self) -> tuple[float, int, int]:
+        return self.agreement, self.width, -self.dialect.lines_above
+
+
+def records(file: TextFile, column: str | None) -> Iterator[Record]:
+    csv.field_size_limit(MAX_RECORD_CHARACTERS)
+    dialect = _find_dialect(file, column)
+    if dialect is None:
+        return
+    table = _read(file, dialect)
+    place, names = next(table)
+    if dialect.lines_above:
+        logger.warning(f"{place}: read as the header; the lines above it are left out")
+    index = names.index(choose_column(names, column, place))
+    for place, cells in table:
+        if any(cell.strip() for cell in cells[len(names) :]):
+            raise ValueError(
+                f"{place}: {len(cells)} cells under a header of {len(names)}; "
+                f"put quotes round text that holds {dialect.delimiter!r}"
+            )
+        if len(names) > 1 and [cell.lstrip("\ufeff") for cell in cells] == names:
+            logger.warning(f"{place}: repeats the header, and is left out")
+        elif index < len(cells):
+            yield checked_record(place, cells[index])
+        elif cells:
+            if any(cell.strip(" \x1a") for cell in cells):
+                logger.warning(f"{place}: ends before the column {names[index]!r}, and is left out")
+            yield Record(place, None)
+
+
+def rows(file: TextFile) -> Iterator[Row]:
+    """The rows of a table of three or more columns, which need not have a header."""
+    csv.field_size_limit(MAX_RECORD_CHARACTERS)
+    lines = list(itertools.islice(file.lines(), _SAMPLE_LINES))
+
+    def rows_of_one_width(delimiter: str) -> int:
+        table = csv.reader(lines, delimiter=delimiter)
+        widths = Counter(len(cells) for cells in table if len(cells) > 2)
+        return max(widths.values(), default=0)
+
+    # In a tie the comma loses, as it is the likeliest to be part of the text.
+    delimiter = max(reversed(_DELIMITERS), key=rows_of_one_width)
+    for place, cells in _read(file, _Dialect(delimiter, padded=True)):
+        if any(cells):
+            yield place, list(cells)
+
+
+def _find_dialect(file: TextFile, column: str | None) -> _Dialect | None:
+    """The dialect of the likeliest header, or `None` if the file is blank."""
+    first_lines = itertools.islice(file.lines(), _SAMPLE_LINES)
+    lines = [line[:_SAMPLE_LINE_CHARACTERS] for line in first_lines]
+    headers: list[_Header] = []
+    for delimiter in _DELIMITERS:
+        headers += _possible_headers(lines, delimiter, column)
+    if headers:
+        # A lone heading says nothing of the delimiter, so a plausible wider one beats it.
+        wide = [header for header in headers if header.width > 1 and header.agreement >= 0.5]
+        return max(wide or headers, key=_Header.rank).dialect
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            readings = [next(csv.reader([line], delimiter=each)) for each in _DELIMITERS]
+            names = max(readings, key=len)
+            error = missing_column_error(names, column, f"{file.name}, line {number}")
+            raise ValueError(f"{error}, or pass --format text if it has no header")
+    return None
+
+
+def _possible_headers(lines: list[str], delimiter: str, column: str | None) -> Iterator[_Header]:
+    """Each of these lines that names the text column when it is cut at this delimiter."""
+    widths_above: set[int] = set()
+    for index, line in enumerate(lines):
+        names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+        width = sum(bool(name.strip()) for name in names)
+        # Under rows of its own shape, a cell that says "text" is data and not a heading.
+        is_data = width > 1 and widths_above == {width}
+        if matching_columns(names, column) and not is_data:
+            padded = line.count(delimiter) == line.count(delimiter + " ") > 0
+            below = csv.reader(lines[index + 1 :], delimiter=delimiter, skipinitialspace=padded)
+            agrees = [len(cells) == len(names) for cells in below if any(cells)]
+            agreement = sum(agrees) / len(agrees) if agrees else float(not widths_above)
+            yield _Header(_Dialect(delimiter, padded, index), width, round(agreement, 1))
+        if width:
+            widths_above.add(width)
+
+
+def _read(file: TextFile, dialect: _Dialect) -> Iterator[tuple[str, list[str]]]:
+    """The place and the cells of each row, from the header on."""
+    return _parse(file, dialect, quoted=_quotes_are_syntax(file, dialect))
+
+
+def _quotes_are_syntax(file: TextFile, dialect: _Dialect) -> bool:
+    """Tab-separated files often use no quoting, and then a quotation mark is just text."""
+    if dialect.delimiter != "\t":
+        return True
+    try:
+        for _ in _parse(file, dialect, quoted=True):
+            pass
+    except ValueError:
+        return False
+    return True
+
+
+def _parse(file: TextFile, dialect: _Dialect, quoted: bool) -> Iterator[tuple[str, list[str]]]:
+    reader = csv.reader(
+        itertools.islice(file.lines(), dialect.lines_above, None),
+        delimiter=dialect.delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=dialect.padded,
+        strict=True,
+    )
+    while True:
+        place = f"{file.name}, line {dialect.lines_above + reader.line_num + 1}"
+        try:
+            yield place, next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            if "field limit" in str(error):
+                raise ValueError(
+                    f"{place}: a cell is over the limit of {MAX_RECORD_CHARACTERS:,} characters; "
+                    "close its quote, or split it"
+                ) from error
+            raise ValueError(
+                f"{place}: not valid CSV ({error}); close the quote, and double any inside a cell"
+            ) from error

@@ -1,0 +1,67 @@
+"""Parquet, read a few rows at a time."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...runtime.terminal import first_line
+from ..columns import choose_column
+from ..decoding import ByteFile, byte_blocks, is_gzipped
+from ..records import Record, Row, checked_record, object_rows
+
+_ROWS_PER_READ = 64  # few, because a row may hold a whole book
+
+
+def recognises(head: bytes) -> bool:
+    return head.startswith(b"PAR1")
+
+
+def records(file: ByteFile, column: str | None) -> Iterator[Record]:
+    with _open_table(file) as table:
+        chosen = choose_column(table.schema_arrow.names, column, file.name)
+        for place, row in _values(table, [chosen], file.name):
+            yield checked_record(place, *row.values())
+
+
+def rows(file: ByteFile) -> Iterator[Row]:
+    with _open_table(file) as table:
+        yield from object_rows(_values(table, table.schema_arrow.names, file.name))
+
+
+def _values(
+    table: pq.ParquetFile, columns: list[str], name: str
+) -> Iterator[tuple[str, dict[str, object]]]:
+    """The place of each row, and its values in these columns."""
+    number = 0
+    for batch in table.iter_batches(batch_size=_ROWS_PER_READ, columns=columns):
+        for row in batch.to_pylist():
+            number += 1
+            yield f"{name}, row {number}", row
+
+
+@contextmanager
+def _open_table(file: ByteFile) -> Iterator[pq.ParquetFile]:
+    with _open_seekable(file) as handle:
+        try:
+            yield pq.ParquetFile(handle, buffer_size=2**20, pre_buffer=False)
+        except (pa.ArrowException, OSError) as error:
+            raise ValueError(
+                f"{file.name}: is cut short or not Parquet ({first_line(error)}); "
+                "copy the file again"
+            ) from error
+
+
+@contextmanager
+def _open_seekable(file: ByteFile) -> Iterator[IO[bytes]]:
+    """Parquet is read from its end, so a gzipped file is first unzipped to a temporary one."""
+    if is_gzipped(file.path):
+        with tempfile.TemporaryFile() as unzipped:
+            unzipped.writelines(byte_blocks(file.path, file.name))
+            yield unzipped
+    else:
+        with file.path.open("rb") as handle:
+            yield handle
