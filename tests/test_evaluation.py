@@ -1,11 +1,16 @@
 import json
+from types import SimpleNamespace
 
 import evaluate
 import numpy as np
 import pytest
+import torch
 from conftest import make_sentences
 from scipy.stats import spearmanr
+from transformers import AutoModel
 
+from sentcomp.codec.tokens import TokenCodec
+from sentcomp.data_prep.dataset import PreparedDataset
 from sentcomp.evaluation import bench, scoring
 from sentcomp.evaluation.examples import round_trip
 from sentcomp.evaluation.metric import ReconstructionAccuracy
@@ -53,6 +58,25 @@ def test_the_layer_tells_unrelated_sentences_apart(codec):
     """Without it, common words make every sentence look alike."""
     ours, bare = (each.embed(SENTENCES) for each in (codec, scoring.without_layers(codec)))
     assert (ours @ ours.T).mean() < (bare @ bare.T).mean() - 0.1
+
+
+def test_evaluate_agrees_with_counting_each_sentence_by_hand(sentcomp, tiny_run, dataset_folder):
+    model = AutoModel.from_pretrained(tiny_run)
+    test = PreparedDataset.find(dataset_folder).split("test")["input_ids"]
+    scores = json.loads(sentcomp("evaluate", dataset_folder, "--model", tiny_run, "--json").out)
+    for reported, is_given_length in ((scores, False), (scores["told_length"], True)):
+        right, sizes, exact = [], [], []
+        for ids in test:
+            vector = model.encode(torch.tensor([ids]))
+            (returned,) = model.decode(vector, [len(ids)] if is_given_length else None).tolist()
+            right.append(sum(a == b for a, b in zip(ids[1:-1], returned[1:-1], strict=False)))
+            sizes.append(len(ids) - 2)
+            exact.append(returned == ids)
+        assert 0 < sum(right) < sum(sizes)
+        assert reported["mean_accuracy"] == pytest.approx(np.mean(np.divide(right, sizes)))
+        assert reported["weighted_accuracy"] == pytest.approx(sum(right) / sum(sizes))
+        assert reported["exact_match"] == pytest.approx(np.mean(exact))
+    assert scores["told_length"]["weighted_accuracy"] > scores["weighted_accuracy"]
 
 
 def test_evaluate_scores_a_split_or_a_source(sentcomp, tiny_run, dataset_folder, tmp_path):
@@ -114,13 +138,42 @@ def test_roundtrip_marks_errors_and_shows_unknown_tokens(sentcomp, codec, tiny_r
 def test_bench_compares_on_the_same_sentences(
     sentcomp, published, tokenizer_folder, dataset_folder, monkeypatch
 ):
+    from sentence_transformers import SentenceTransformer
+
     monkeypatch.setattr(bench, "PAPER_BEST_SHAPE", {"hidden_size": 24, "intermediate_size": 24})
     monkeypatch.setattr(bench, "_LEAST_SECONDS", 0.001)
+    monkeypatch.setattr(bench, "time", SimpleNamespace(perf_counter=lambda: clock.seconds))
+    clock = SimpleNamespace(seconds=0)
+
+    def charge(owner, method, seconds_each):
+        """The method runs as ever, and moves the clock by a known time for each sentence."""
+        real = getattr(owner, method)
+
+        def charged(self, sentences, *arguments, **options):
+            clock.seconds += seconds_each(self) * len(sentences)
+            return real(self, sentences, *arguments, **options)
+
+        monkeypatch.setattr(owner, method, charged)
+
+    def decoding_seconds(tokens):
+        if tokens.model.config.meaning_size:  # ours, and not the paper's shape
+            return 3
+        return {torch.float32: 39, torch.bfloat16: 19}[tokens.model.dtype]
+
+    charge(TokenCodec, "encode", lambda _: 1)
+    charge(TokenCodec, "decode", decoding_seconds)
+    charge(SentenceTransformer, "encode", lambda x: 8 if x.dtype == torch.float32 else 2)
     monkeypatch.setattr(bench, "has_fast_bfloat16", lambda _: True)
     peers = ("--teacher", published, "--paper-tokenizer", tokenizer_folder)
     outcome = sentcomp("bench", dataset_folder, *peers, "--limit", 16, "--repeats", 1, "--json")
     results = json.loads(outcome.out)
-    for job in (results["round_trip"], results["encode"]):
+    round_trips, encodings = results["round_trip"], results["encode"]
+    assert (round_trips["sentences"], encodings["sentences"]) == (2, 16)
+    assert round_trips["per_second"] == {"ours": 1 / 4, "float32": 1 / 40, "bfloat16": 1 / 20}
+    assert round_trips["ratio"] == pytest.approx({"float32": 10, "bfloat16": 5})
+    assert encodings["per_second"] == {"ours": 1, "float32": 1 / 8, "bfloat16": 1 / 2}
+    assert encodings["ratio"] == {"float32": 8, "bfloat16": 2}
+    for job in (round_trips, encodings):
         rates = job["per_second"]
         assert job["ratio"] == {key: rates["ours"] / rates[key] for key in ("float32", "bfloat16")}
     assert "teacher in bfloat16" in format_bench(results)

@@ -17,12 +17,28 @@ def test_importing_registers_the_model_and_loads_nothing_slow(tiny_run):
         assert not [name for name in {SLOW_IMPORTS} if name in sys.modules]
         from transformers import AutoModel
         model = AutoModel.from_pretrained({str(tiny_run)!r})
-        assert type(model) is sentcomp.SentCompForReconstruction
+        assert type(model) is sentcomp.SentCompForReconstruction and sentcomp.SentComp
+        assert not [name for name in {SLOW_IMPORTS} if name in sys.modules]
         print(sentcomp.__all__)"""
     assert (
         python("-c", script).stdout
         == "['SentComp', 'SentCompConfig', 'SentCompForReconstruction']\n"
     )
+
+
+@pytest.mark.parametrize(
+    "imports", ["transformers, sentcomp", "sentcomp, sentcomp.configuration", "sentcomp.cli"]
+)
+def test_the_model_is_registered_whatever_is_imported_first(imports):
+    script = f"""if True:
+        import pickle, sys
+        sys.argv = ["sentcomp"]  # the program's name makes no difference
+        import {imports}
+        from transformers import AutoModel
+        model = AutoModel.from_pretrained({str(ROOT / "sentcomp/pretrained/sentcomp-small")!r})
+        assert type(model) is sentcomp.modeling_sentcomp.SentCompForReconstruction
+        assert type(pickle.loads(pickle.dumps(model.config))) is sentcomp.SentCompConfig"""
+    python("-c", script)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ import yaml
 from conftest import ROOT, WORDS, flags, make_sentences, python
 from huggingface_hub import ModelCard
 from safetensors.torch import load_file
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 
 from sentcomp import SentComp, cli
 from sentcomp.data_prep.dataset import PreparedDataset
@@ -61,13 +63,29 @@ def test_the_vectors_carry_what_a_document_is_about(sentcomp, lm_flags, tmp_path
 
 
 @pytest.mark.parametrize("recipe", ["two-grains", "literal", "no-context", "token"])
-def test_each_recipe_spends_the_same_arithmetic(sentcomp, lm_flags, tmp_path, recipe):
+def test_each_recipe_spends_the_same_arithmetic(sentcomp, lm_flags, tmp_path, recipe, monkeypatch):
+    training_step, counted = training.LanguageModelTrainer.training_step, []
+
+    def count(*arguments, **options):
+        """Both passes of a real step, with the attention kernel that the counter can see into."""
+        with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
+            loss = training_step(*arguments, **options)
+        counted.append(counter.get_total_flops())
+        return loss
+
+    monkeypatch.setattr(training.LanguageModelTrainer, "training_step", count)
     small = {key: RECIPE[key] for key in RECIPE.keys() - {"base", "max_steps", "save_steps"}}
     options = flags(**small, recipe=recipe, max_flops=2e8, output_dir=tmp_path)
     assert sentcomp("lm", "train", *lm_flags, *options).code == 0
     run = results(tmp_path)
     assert run["model"]["variant"] == recipe.replace("-", "_") and run["training"]["steps"] > 2
     assert run["training"]["flops"] == pytest.approx(2e8, rel=0.5 / run["training"]["steps"] + 0.02)
+    assert len(counted) == run["training"]["steps"]
+    overestimate = run["training"]["flops"] / sum(counted)
+    if recipe == "literal":  # its frozen decoder is charged three passes, and makes two
+        assert 1 < overestimate < 3 / 2
+    else:  # the estimate is the mean of 48 batches, and these few are a sample
+        assert overestimate == pytest.approx(1, abs=0.05)
 
 
 def test_the_bundled_encoder_is_the_default_and_is_not_copied(sentcomp, lm_flags, tmp_path):

@@ -68,11 +68,9 @@ def preliminary() -> Rows:
     words = {"held": "helps", "failed": "hurts"}
     for entry in named_cells(sweep):
         if entry not in seeds(sweep):
-            effect = verdict(accuracy_given_length(entry) - usual, spread(sweep))
-            scores = (
-                f"{accuracy_given_length(entry):.2f}",
-                f"{accuracy_given_length(entry) - usual:+.2f}",
-            )
+            accuracy = accuracy_given_length(entry)
+            effect = verdict(accuracy - usual, spread(sweep))
+            scores = f"{accuracy:.2f}", f"{accuracy - usual:+.2f}"
             rows.append([entry["name"], *scores, words.get(effect, effect)])
     return rows
 

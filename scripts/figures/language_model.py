@@ -1,17 +1,18 @@
 """The tables and the plot of docs/language-model.md."""
 
-from typing import Any
+from matplotlib.figure import Figure
 
 from sentcomp.hub.cards import escape_markdown
 from sentcomp.lm.report import bench_rows, probe_rows
 from sentcomp.reporting import plots
+from sentcomp.runtime.output import JsonObject
 
 from .records import Rows, load
 
 _RECIPES = ("token", "sentence", "two-grains", "literal", "no-context")
 
 
-def _runs() -> dict[str, Any]:
+def _runs() -> JsonObject:
     return {recipe: load(f"lm-{recipe}") for recipe in _RECIPES}
 
 
@@ -55,7 +56,7 @@ def lm_probe() -> Rows:
     return probe_rows(load("lm-probe"))
 
 
-def lm_by_compute() -> Any:
+def lm_by_compute() -> Figure:
     figure = plots.new_figure(7, 3.6)
     axes = figure.subplots()
     for recipe, run in _runs().items():

@@ -1,23 +1,24 @@
 """The docs' plots. Each is saved under its function's name."""
 
-from typing import Any
+from matplotlib.figure import Figure
 
 from sentcomp.evaluation import paper
+from sentcomp.evaluation.scoring import LengthScore
 from sentcomp.hub.cards import card_plot
 from sentcomp.reporting import plots
 
 from .records import accuracy_given_length, cell, load
 
 
-def fast_by_length() -> Any:
+def fast_by_length() -> Figure:
     return card_plot(load("fast"))
 
 
-def corpus_lengths() -> Any:
+def corpus_lengths() -> Figure:
     return plots.length_histograms(load("stats"))
 
 
-def miniature_grid() -> Any:
+def miniature_grid() -> Figure:
     sweep = load("miniature")
     depths, multipliers, widths = sweep["axes"].values()
     figure = plots.new_figure(9, 3.1)
@@ -37,16 +38,20 @@ def miniature_grid() -> Any:
     return figure
 
 
-def miniature_by_length() -> Any:
+def miniature_by_length() -> Figure:
     curves = []
     for depth in paper.DEPTHS:
         columns = cell(load("miniature"), num_hidden_layers=depth)["by_length"]
-        rows = [dict(zip(columns, x, strict=True)) for x in zip(*columns.values(), strict=True)]
+        points = zip(columns["length"], columns["sentences"], columns["accuracy"], strict=True)
+        rows = [
+            LengthScore(length=length, sentences=sentences, accuracy=accuracy)
+            for length, sentences, accuracy in points
+        ]
         curves.append((rows, f"ℓ = {depth}", ".-"))
     return plots.accuracy_by_length(curves)
 
 
-def accuracy_by_compute() -> Any:
+def accuracy_by_compute() -> Figure:
     figure = plots.new_figure(7, 3.6)
     axes = figure.subplots()
     for name in ("fast", "paper"):

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from sentcomp.runtime.output import JsonObject
+
 Rows = list[list[str]]
 
 
@@ -11,31 +13,31 @@ def load(name: str) -> Any:
     return json.loads(Path("results", f"{name}.json").read_text("utf-8"))
 
 
-def condition(run: dict[str, Any], **wanted: Any) -> dict[str, Any]:
+def condition(run: JsonObject, **wanted: object) -> JsonObject:
     wanted = {"noise": 0, "dtype": "float32", "without_layers": False} | wanted
     return next(each for each in run["conditions"] if wanted.items() <= each.items())
 
 
-def cell(sweep: dict[str, Any], **wanted: Any) -> dict[str, Any]:
+def cell(sweep: JsonObject, **wanted: object) -> JsonObject:
     """The cell of the grid with these values, and the sweep's own settings on its other axes."""
     changes = {axis: sweep["settings"][axis] for axis in sweep["axes"]} | wanted
     return next(each for each in sweep["cells"] if each["changes"] == changes)
 
 
-def named_cells(sweep: dict[str, Any]) -> list[dict[str, Any]]:
+def named_cells(sweep: JsonObject) -> list[JsonObject]:
     return [each for each in sweep["cells"] if "=" not in each["name"]]
 
 
-def accuracy_given_length(entry: dict[str, Any]) -> float:
+def accuracy_given_length(entry: JsonObject) -> float:
     """Weighted accuracy in percent, told the length: the paper's own measure."""
     return 100 * entry["told_length"]["weighted_accuracy"]
 
 
-def seeds(sweep: dict[str, Any]) -> list[dict[str, Any]]:
+def seeds(sweep: JsonObject) -> list[JsonObject]:
     """The cell that the named ones change, under each seed."""
     return [cell(sweep), *(x for x in sweep["cells"] if x["changes"].keys() == {"seed"})]
 
 
-def spread(sweep: dict[str, Any]) -> float:
+def spread(sweep: JsonObject) -> float:
     scores = list(map(accuracy_given_length, seeds(sweep)))
     return max(scores) - min(scores)

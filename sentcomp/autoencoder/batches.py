@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,10 +11,11 @@ from ..codec.batching import pad
 from ..configuration import SentCompConfig
 from ..modeling_design import IGNORED_LABEL
 from ..training.batches import Sampler, batch_seed
+from ..training.trainer import Batch
 from .input_noise import InputNoise
 
 
-class Batches(torch.utils.data.Dataset[dict[str, Any]]):
+class Batches(torch.utils.data.Dataset[Batch]):
     """Item n is the whole of batch n. `distillation` adds sentences with the teacher's targets."""
 
     def __init__(
@@ -41,7 +41,7 @@ class Batches(torch.utils.data.Dataset[dict[str, Any]]):
     def __len__(self) -> int:
         return self._count
 
-    def __getitem__(self, batch: int) -> dict[str, Any]:
+    def __getitem__(self, batch: int) -> Batch:
         sentences = self._split[self._sampler.rows(batch).tolist()]["input_ids"]
         seed = batch_seed(self._seed, batch)
         labels, label_mask = input_ids, mask = self._pad(sentences)

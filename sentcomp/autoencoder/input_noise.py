@@ -10,6 +10,8 @@ _MEAN_SPAN = 3  # of a Poisson distribution (Lewis et al., 2019)
 
 
 class InputNoise:
+    """Picks a share `rate` of a sentence's tokens, to mask, delete or infill them."""
+
     def __init__(
         self, kind: str, rate: float, tokenizer: PreTrainedTokenizerFast, limit: int
     ) -> None:

@@ -3,7 +3,6 @@
 import copy
 import functools
 from pathlib import Path
-from typing import Any
 
 from transformers import TrainingArguments, set_seed
 
@@ -13,6 +12,7 @@ from ..evaluation.similarity import read_pairs
 from ..hub.cards import write_model_card
 from ..hub.export import Writer, write_model
 from ..hub.publish import Publication, find_publication
+from ..runtime.output import JsonObject
 from ..training.recipe import Recipe
 from ..training.safeguards import Safeguards
 from ..training.teacher import Teacher
@@ -72,7 +72,7 @@ class AutoencoderJob:
     def complete_checkpoint(self, folder: Path, name: str) -> None:
         write_model_card(None, folder, name, has_meaning=False)
 
-    def finish(self, trainer: SentCompTrainer, record: dict[str, Any]) -> Writer:
+    def finish(self, trainer: SentCompTrainer, record: JsonObject) -> Writer:
         record["training"]["flops"] = trainer.estimate_flops()
         if self._recipe.run.round_to_float16:
             trainer.model.half().float()
@@ -82,7 +82,7 @@ class AutoencoderJob:
         record |= measure(codec, self._start, self._dataset, self._recipe, self._pairs)
         return functools.partial(write_model, codec, record)
 
-    def report(self, results: dict[str, Any], dataset: PreparedDataset) -> str:
+    def report(self, results: JsonObject, dataset: PreparedDataset) -> str:
         return format_results(results, SentComp.from_pretrained(self._recipe.output_dir), dataset)
 
     def publication(self) -> Publication:

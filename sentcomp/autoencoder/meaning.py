@@ -3,7 +3,7 @@
 The constants here were chosen on the STS Benchmark's dev set.
 """
 
-from typing import Any
+from typing import cast
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from transformers import PreTrainedTokenizerFast
 from ..codec import SentComp
 from ..codec.batching import pad
 from ..data_prep.tokenization import plain_backend, tokenize
+from ..modeling_packed import PackedAutoencoder
 from ..training.batches import ShuffledSampler
 from ..training.teacher import Teacher
 
@@ -66,15 +67,12 @@ class MeaningTargets:
         directions = torch.randn(len(spellings), size, generator=torch.Generator().manual_seed(0))
         self._number_directions = F.normalize(directions) * has_digit[:, None] * _NUMBER_WEIGHT
 
-        sample, sentences = (
-            self._vectors[:_SAMPLE_SENTENCES].double(),
-            self._tokenize(texts[:_SAMPLE_SENTENCES]),
-        )
+        sample = self._vectors[:_SAMPLE_SENTENCES].double()
+        sentences = self._tokenize(texts[:_SAMPLE_SENTENCES])
         if fresh:
             self._projection = _principal_directions(sample, size).float()
-            self._start(
-                codec.model.autoencoder, torch.from_numpy(teacher.vectors(spellings)), sentences
-            )
+            lone_tokens = torch.from_numpy(teacher.vectors(spellings))
+            self._start(cast(PackedAutoencoder, codec.model.autoencoder), lone_tokens, sentences)
         else:  # Procrustes: turn the teacher's space onto the one already learned, keeping angles
             ours = torch.from_numpy(codec.tokens.meaning(codec.tokens.encode(sentences))).double()
             left, _, right = torch.linalg.svd(sample.T @ ours, full_matrices=False)
@@ -86,7 +84,7 @@ class MeaningTargets:
 
     @torch.no_grad()
     def _start(
-        self, autoencoder: Any, lone_tokens: torch.Tensor, sentences: list[list[int]]
+        self, autoencoder: PackedAutoencoder, lone_tokens: torch.Tensor, sentences: list[list[int]]
     ) -> None:
         """Start as a mean of the teacher's vectors for lone tokens; rare ones weigh most."""
         vectors = lone_tokens.float() @ self._projection
@@ -98,7 +96,7 @@ class MeaningTargets:
         if autoencoder.encoder.layers:
             # LayerNorm erases a row's size, so its first number holds a log weight for attention.
             table[:, 0] = weights.log().clamp(min=-4)
-            attention = autoencoder.encoder.layers[-1].attention.self
+            attention = autoencoder.encoder.in_order[-1].attention.self
             head_size = attention.attention_head_size
             attention.key.weight[::head_size] = torch.eye(1, table.shape[1])
             attention.query.bias[::head_size] = head_size**0.5
@@ -107,10 +105,10 @@ class MeaningTargets:
         autoencoder.meaning_table.weight.copy_(table)
 
     def __call__(self, batch: int) -> dict[str, torch.Tensor]:
+        """The sentences that go with this batch, and their `(sentences, meaning_size)` targets."""
         chosen = self._sampler.rows(batch)
-        input_ids, mask = pad(
-            self._tokenize([self._texts[x] for x in chosen]), self._config.pad_token_id
-        )
+        sentences = self._tokenize([self._texts[row] for row in chosen])
+        input_ids, mask = pad(sentences, self._config.pad_token_id)
         numbers = F.embedding_bag(self._rows[input_ids], self._number_directions, mode="sum")
         targets = F.normalize(self._vectors[chosen].float() @ self._projection)
         targets += numbers / mask.sum(1, keepdim=True).sqrt()  # a token's share of a unit vector

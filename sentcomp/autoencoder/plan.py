@@ -78,7 +78,8 @@ def _config(recipe: Recipe[AutoencoderOptions], base: SentComp | None) -> SentCo
         return SentCompConfig(**recipe.model, bos_token_id=0, eos_token_id=0)
     saved = base.model.config.to_dict()
     fixed = [k for k, v in recipe.model.items() if k not in _TRAINING_FIELDS and saved[k] != v]
-    fixed += ["tokenizer"] * bool(recipe.run.tokenizer)
+    if recipe.run.tokenizer:
+        fixed.append("tokenizer")
     if fixed:
         raise ValueError(
             f"{fixed[0]} is fixed by --model {recipe.run.model}; "
@@ -93,14 +94,13 @@ def starting_codec(
     base: SentComp | None,
     tokenizer: PreTrainedTokenizerFast,
 ) -> SentComp:
+    """The model before training: a copy of `base`, or else a new one sized to the tokenizer."""
     if base is not None:
         model = SentCompForReconstruction(config)
         model.load_state_dict(base.model.state_dict())
         return SentComp(model, tokenizer)
-    if recipe.run.tokenizer != BYTE_LEVEL_BPE and recipe.model.get("vocab_size") not in (
-        None,
-        len(tokenizer),
-    ):
+    wanted_size = recipe.model.get("vocab_size")
+    if recipe.run.tokenizer != BYTE_LEVEL_BPE and wanted_size not in (None, len(tokenizer)):
         raise ValueError(
             f"vocab_size comes from the tokenizer, which has {len(tokenizer)}; leave it out"
         )

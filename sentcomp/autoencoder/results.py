@@ -1,7 +1,7 @@
 """A trained autoencoder's scores, from which its card and the docs' figures are made."""
 
+import itertools
 from pathlib import Path
-from typing import Any
 
 from ..codec import SentComp
 from ..data_prep.dataset import PreparedDataset, sample_texts
@@ -11,13 +11,14 @@ from ..evaluation.sample_text import LONG_SENTENCE, SENTENCES
 from ..evaluation.scoring import score, without_layers
 from ..evaluation.similarity import Pairs, score_pairs
 from ..reporting.scores import control_rows, format_pairs, format_round_trip, format_scores
+from ..runtime.output import JsonObject
 from ..training.recipe import Recipe
 from .options import AutoencoderOptions
 
 _EXAMPLE_NOISE_LEVELS = (0.0, 0.3, 0.6, 1.0)
 
 
-def _examples(codec: SentComp) -> list[dict[str, Any]]:
+def _examples(codec: SentComp) -> list[JsonObject]:
     """Our own sentences, each at the lowest of a few noise levels at which a token goes wrong."""
     examples = []
     for text in codec.tokens.texts_within_limit([*SENTENCES[:3], LONG_SENTENCE]):
@@ -35,7 +36,7 @@ def measure(
     dataset: PreparedDataset,
     recipe: Recipe[AutoencoderOptions],
     pairs: Pairs | None,
-) -> dict[str, Any]:
+) -> JsonObject:
     """Test scores, each beside those of the model as it started."""
     test, limit = dataset.split("test"), recipe.run.max_test_sentences
     tests = []
@@ -43,7 +44,7 @@ def measure(
         scores = score(trained, *sample_texts(test, limit), condition)
         before = score(start, *sample_texts(test, limit), condition, controls=False)
         tests.append(scores | {"untrained": before})
-    measured: dict[str, Any] = {
+    measured: JsonObject = {
         "test": tests[0],
         "conditions": tests[1:],
         "examples": _examples(trained),
@@ -58,7 +59,7 @@ def measure(
     return measured
 
 
-def describe_model(codec: SentComp) -> dict[str, Any]:
+def describe_model(codec: SentComp) -> JsonObject:
     config = codec.model.config
     return {
         "weights": codec.tokens.fingerprint,
@@ -69,11 +70,13 @@ def describe_model(codec: SentComp) -> dict[str, Any]:
     }
 
 
-def format_results(results: dict[str, Any], codec: SentComp, dataset: PreparedDataset) -> str:
+def format_results(results: JsonObject, codec: SentComp, dataset: PreparedDataset) -> str:
     """The scores, and a few held-out sentences with their reconstructions."""
     parts = ["Held out: " + format_scores(results["test"], control_rows(results))]
-    parts += [format_pairs(results["similarity"])] if "similarity" in results else []
-    texts = [text for batch in sample_texts(dataset.split("test"), 40)[0] for text in batch]
+    if "similarity" in results:
+        parts.append(format_pairs(results["similarity"]))
+    batches, _ = sample_texts(dataset.split("test"), 40)
+    texts = list(itertools.chain.from_iterable(batches))
     typical = sorted(codec.tokens.texts_within_limit(texts), key=lambda text: abs(len(text) - 75))[
         :3
     ]

@@ -1,14 +1,14 @@
 """The autoencoder's `Trainer`: its loss, its learning rates and its validation scores."""
 
-from typing import Any
-
 import torch
+from datasets import Dataset
+from torch import Tensor, nn
 
 from ..codec import SentComp
 from ..data_prep.dataset import sample_texts
 from ..evaluation.options import Condition
 from ..evaluation.scoring import score
-from ..training.trainer import BaseTrainer, count_flops
+from ..training.trainer import BaseTrainer, Batch, count_flops
 from .meaning import meaning_loss
 from .options import AutoencoderOptions
 
@@ -17,31 +17,31 @@ _BATCHES_FOR_FLOPS = 16
 
 
 class SentCompTrainer(BaseTrainer):
-    _options: AutoencoderOptions
+    options: AutoencoderOptions
 
-    def _learning_rate(self, parameter: str) -> float | None:
+    def learning_rate_for(self, parameter: str) -> float | None:
         if ".layers." in parameter:
             return None
         if "meaning_table" in parameter:
-            return self._options.meaning_learning_rate
+            return self.options.meaning_learning_rate
         if "position_table" in parameter:
-            return self._options.key_learning_rate
+            return self.options.key_learning_rate
         if "_table" in parameter or ".head." in parameter:
-            return self._options.table_learning_rate
-        return self._options.projection_learning_rate
+            return self.options.table_learning_rate
+        return self.options.projection_learning_rate
 
-    def _loss(self, model: Any, inputs: dict[str, Any], labels_in_step: Any) -> torch.Tensor:
+    def batch_loss(self, model: nn.Module, inputs: Batch, labels_in_step: Tensor | None) -> Tensor:
         distillation = inputs.pop("distillation")
-        loss = super()._loss(model, inputs, labels_in_step)
+        loss = super().batch_loss(model, inputs, labels_in_step)
         if not distillation:
             return loss
         meaning = self.model.autoencoder.meaning(distillation["input_ids"], distillation["mask"])
         distance = meaning_loss(meaning, distillation["targets"])
         return loss + distance / self.args.gradient_accumulation_steps
 
-    def _scores(self, split: Any) -> dict[str, float]:
+    def validation_scores(self, split: Dataset) -> dict[str, float]:
         """From the vector alone. Trainer's own loop would tell the decoder the length."""
-        texts, count = sample_texts(split, self._options.max_eval_sentences)
+        texts, count = sample_texts(split, self.options.max_eval_sentences)
         condition = Condition(noise=self.model.config.training_noise)
         codec = SentComp(self.model, self.processing_class)
         scores = score(codec, texts, count, condition, controls=False)

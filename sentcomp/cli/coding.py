@@ -58,10 +58,15 @@ def encode(arguments: Namespace) -> None:
             raise ValueError(f"{arguments.source}: is a folder; encode takes one file at a time")
         from ..storage.vector_file import encode_file
 
-        settings = {
-            key: getattr(arguments, key) for key in ("dtype", "lines", "column", "overwrite")
-        }
-        rows = encode_file(load_codec(arguments), sources[0], arguments.out, **settings)
+        rows = encode_file(
+            load_codec(arguments),
+            sources[0],
+            arguments.out,
+            dtype=arguments.dtype,
+            lines=arguments.lines,
+            column=arguments.column,
+            overwrite=arguments.overwrite,
+        )
     logger.info(f"wrote {rows:,} vector(s) to {arguments.out}")
 
 

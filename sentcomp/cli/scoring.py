@@ -8,7 +8,7 @@ from pathlib import Path
 from ..data_prep.options import BERT_TOKENIZER, SplitOptions
 from ..evaluation.options import Condition
 from ..runtime.hardware import describe_hardware
-from ..runtime.output import check_free
+from ..runtime.output import JsonObject, check_free
 from .loading import load_codec, open_sentences
 from .parsing import (
     DEFAULT_TEACHER,
@@ -84,21 +84,22 @@ def evaluate(arguments: Namespace) -> None:
 
         pairs = similarity.read_pairs(arguments.pairs) if arguments.pairs else None
         codec = load_codec(arguments)
-        results = {
+        results: JsonObject = {
             "weights": codec.tokens.fingerprint,
             "hardware": describe_hardware(codec.model.device),
         }
         results |= {"seed": arguments.seed, **dataclasses.asdict(condition)}
         reports = []
         if arguments.sources:
-            seen = errors.Errors(arguments.seed)
-            results |= scoring.score(codec, *texts, condition, seed=arguments.seed, errors=seen)
+            mistakes = errors.Errors(arguments.seed)
+            results |= scoring.score(codec, *texts, condition, seed=arguments.seed, errors=mistakes)
             if arguments.report:
-                write_report(codec, results, seen, arguments.report)
+                write_report(codec, results, mistakes, arguments.report)
             reports.append(format_scores(results, {}))
     if pairs:
-        results |= similarity.score_pairs(codec, pairs, condition, arguments.seed)
-        reports.append(format_pairs(results))
+        pair_scores = similarity.score_pairs(codec, pairs, condition, arguments.seed)
+        results |= pair_scores
+        reports.append(format_pairs(pair_scores))
     show(arguments, results, "\n\n".join(reports))
 
 

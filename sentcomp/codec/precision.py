@@ -12,5 +12,6 @@ def store(vectors: np.ndarray, dtype: str) -> tuple[np.ndarray, np.ndarray | Non
 
 
 def restore(values: np.ndarray, scales: np.ndarray | None) -> np.ndarray:
+    """The float32 vectors that the results of `store` stand for."""
     vectors = values.astype(np.float32)
     return vectors if scales is None else vectors * scales[:, None]

@@ -106,6 +106,7 @@ class SentComp:
             vectors[chunk] = self.tokens.encode(token_ids)
         return vectors[0] if isinstance(sentences, str) else vectors
 
+    # The result's type depends on the array's shape, which an annotation cannot say.
     def decode(self, vectors: ArrayLike | torch.Tensor) -> Any:
         """Turn vectors back into sentences, from the vectors alone.
 

@@ -33,13 +33,10 @@ def _picture(vector: np.ndarray, meaning_size: int) -> str:
     reach, png = 3 * float(np.sqrt(np.mean(vector**2))), io.BytesIO()
     imsave(png, cells, cmap=colormaps["RdBu_r"], vmin=-reach, vmax=reach, format="png")
     source = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
-    parts = (
-        f" The first {meaning_size} carry meaning, and the rest the wording."
-        if meaning_size
-        else ""
-    )
-    caption = _note(f"The vector's {len(vector)} numbers, red above zero and blue below.{parts}")
-    return f'<img class="vector" alt="The sentence vector" src="{source}">{caption}'
+    caption = f"The vector's {len(vector)} numbers, red above zero and blue below."
+    if meaning_size:
+        caption += f" The first {meaning_size} carry meaning, and the rest the wording."
+    return f'<img class="vector" alt="The sentence vector" src="{source}">{_note(caption)}'
 
 
 class Answers:
@@ -57,9 +54,9 @@ class Answers:
             trip = round_trip(self._codec, text, noise or 0.0)
         except ValueError as error:
             return _note(f"Cannot encode that: {error}."), ""
-        marked = "".join(
-            ("<mark>{}</mark>" if wrong else "{}").format(html.escape(x)) for x, wrong in trip.spans
-        )
+        marked = ""
+        for piece, is_wrong in trip.spans:
+            marked += f"<mark>{html.escape(piece)}</mark>" if is_wrong else html.escape(piece)
         shown = f'<p class="reconstruction">{marked}</p>{_note(verdict(trip))}'
         return shown, _picture(trip.vector, self._codec.model.config.meaning_size)
 
@@ -86,10 +83,7 @@ class Answers:
         rows = "".join(
             f"<tr><td>{cosine:.2f}</td><td>{html.escape(x)}</td></tr>" for cosine, x in hits
         )
-        has_meaning = self._codec.model.config.meaning_size
-        caveat = (
-            "" if has_meaning else " This model has no meaning part, so the order follows wording."
-        )
-        return f'<table class="hits">{rows}</table>' + _note(
-            f"Each hit is decoded from its vector.{caveat}"
-        )
+        caption = "Each hit is decoded from its vector."
+        if not self._codec.model.config.meaning_size:
+            caption += " This model has no meaning part, so the order follows wording."
+        return f'<table class="hits">{rows}</table>{_note(caption)}'

@@ -3,12 +3,16 @@
 import html
 import os
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from ..codec import SentComp
 from ..evaluation.sample_text import LONG_SENTENCE, QUERIES, SENTENCES
 from ..runtime.extras import require
 from .answers import Answers
+
+if TYPE_CHECKING:
+    from gradio import Blocks
 
 _CSS = """
 .reconstruction { font-size: 1.25em; white-space: pre-wrap; overflow-wrap: anywhere; }
@@ -20,7 +24,7 @@ _CSS = """
 """
 
 
-def _page(gradio: Any, codec: SentComp) -> Any:
+def _page(gradio: ModuleType, codec: SentComp) -> "Blocks":
     answers, listing = Answers(codec), "\n".join(SENTENCES)
     # Not queued, because the queue polls, and that alone would take longer than the model.
     live = {"queue": False, "show_progress": "hidden", "trigger_mode": "always_last"}
@@ -50,6 +54,7 @@ def _page(gradio: Any, codec: SentComp) -> Any:
 
 
 def serve(codec: SentComp, port: int | None) -> None:
+    """Serve the page on 127.0.0.1 until interrupted. With no `port`, it takes a free one."""
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # read at import
     gradio = require("gradio", "demo")
     # System fonts: the default theme would fetch its own from a third party.

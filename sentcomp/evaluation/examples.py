@@ -21,7 +21,7 @@ class RoundTrip(NamedTuple):
     vector: np.ndarray
 
 
-def marked(codec: SentComp, ids: list[int], other: list[int]) -> list[tuple[str, bool]]:
+def marked_spans(codec: SentComp, ids: list[int], other: list[int]) -> list[tuple[str, bool]]:
     """The text of `ids` in pieces, true where `other` has another token in that place."""
     wrong = [a != b for a, b in itertools.zip_longest(ids[1:-1], other[1:-1])]
     (text,) = codec.tokens.detokenize([ids])
@@ -47,5 +47,5 @@ def round_trip(codec: SentComp, text: str, noise: float = 0.0) -> RoundTrip:
     (returned,) = codec.tokens.decode(vectors).token_ids
     wrong = sum(a != b for a, b in itertools.zip_longest(returned[1:-1], ids[1:-1]))
     (reconstruction,) = codec.tokens.detokenize([returned])
-    spans, unknown = marked(codec, returned, ids), ids.count(codec.tokenizer.unk_token_id)
+    spans, unknown = marked_spans(codec, returned, ids), ids.count(codec.tokenizer.unk_token_id)
     return RoundTrip(text, reconstruction, spans, len(ids) - 2, wrong, unknown, vectors[0])

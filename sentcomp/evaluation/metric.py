@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import datasets
 import evaluate
+
+from ..runtime.output import JsonObject
 
 _DESCRIPTION = """\
 How well token sequences were reconstructed. Each sequence holds its two special tokens, which
@@ -23,34 +24,35 @@ Returns:
 """
 
 
-def summarise(rows: Iterable[dict[str, Any]]) -> dict[str, Any]:
+def summarise(rows: Iterable[dict[str, int]]) -> JsonObject:
     """The scores that `by_length` rows give. Rows may repeat a length, so parts can be merged."""
     tallies: dict[int, Counter[str]] = defaultdict(Counter)
     for row in rows:
-        tallies[row["length"]].update(
-            {key: row[key] for key in ("sentences", "right", "ends", "exact")}
-        )
+        for key in ("sentences", "right", "ends", "exact"):
+            tallies[row["length"]][key] += row[key]
     sentences = sum(tally["sentences"] for tally in tallies.values())
-
-    def accuracies(with_ends: bool) -> dict[str, float]:
-        right = {n: tally["right"] + with_ends * tally["ends"] for n, tally in tallies.items()}
-        size = {n: n + 2 * with_ends for n in tallies}
-        tokens = sum(size[n] * tally["sentences"] for n, tally in tallies.items())
-        # A sentence of no tokens is right if it comes back empty.
-        shares = sum(right[n] / size[n] if size[n] else tallies[n]["exact"] for n in tallies)
-        mean = shares / sentences
-        return {
-            "mean_accuracy": mean,
-            "weighted_accuracy": sum(right.values()) / tokens if tokens else mean,
-        }
-
     return {
         "sentences": sentences,
-        **accuracies(with_ends=False),
+        **_accuracies(tallies, with_ends=False),
         "exact_match": sum(tally["exact"] for tally in tallies.values()) / sentences,
-        "with_special_tokens": accuracies(with_ends=True),
+        "with_special_tokens": _accuracies(tallies, with_ends=True),
         "by_length": [{"length": length, **tallies[length]} for length in sorted(tallies)],
     }
+
+
+def _accuracies(tallies: dict[int, Counter[str]], with_ends: bool) -> dict[str, float]:
+    sentences = tokens = right_tokens = 0
+    shares = []
+    for length, tally in tallies.items():
+        size = length + 2 if with_ends else length
+        right = tally["right"] + tally["ends"] if with_ends else tally["right"]
+        sentences += tally["sentences"]
+        tokens += size * tally["sentences"]
+        right_tokens += right
+        # A sentence of no tokens is right if it comes back empty.
+        shares.append(right / size if size else tally["exact"])
+    mean = sum(shares) / sentences
+    return {"mean_accuracy": mean, "weighted_accuracy": right_tokens / tokens if tokens else mean}
 
 
 def _compare(prediction: Sequence[int], reference: Sequence[int]) -> dict[str, int]:
@@ -77,7 +79,7 @@ class ReconstructionAccuracy(evaluate.Metric):
             features=datasets.Features(predictions=token_ids, references=token_ids),
         )
 
-    def _compute(self, predictions: Any, references: Any) -> dict[str, Any]:
-        return summarise(
-            _compare(*pair) for pair in zip(predictions[:], references[:], strict=True)
-        )
+    def _compute(
+        self, predictions: Sequence[list[int]], references: Sequence[list[int]]
+    ) -> JsonObject:
+        return summarise(map(_compare, predictions[:], references[:]))

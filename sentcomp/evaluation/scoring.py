@@ -4,7 +4,7 @@ import copy
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import torch
@@ -14,14 +14,23 @@ from ..codec.precision import restore, store
 from ..codec.tokens import TokenCodec
 from ..data_prep.tokenization import ordinary_token_ids
 from ..modeling_layers import LayerStack, add_noise
+from ..runtime.output import JsonObject
 from ..runtime.terminal import progress
 from .errors import Errors
 from .options import CLEAN, Condition
 
 _SENTENCES_PER_CHUNK = 2048
+_CONTROL_SCORES = ("mean_accuracy", "weighted_accuracy", "exact_match")
+
+
+class LengthScore(TypedDict):
+    length: int  # in tokens, without the special ones
+    sentences: int
+    accuracy: float
 
 
 def without_layers(codec: SentComp) -> SentComp:
+    """A control: a copy of the model with every `BertLayer` taken out."""
     model = copy.deepcopy(codec.model)
     for stack in [module for module in model.modules() if isinstance(module, LayerStack)]:
         stack.layers = torch.nn.ModuleList()
@@ -65,7 +74,10 @@ def _reconstruct(
 def _random_like(
     sentences: list[list[int]], ordinary_ids: np.ndarray, random: np.random.Generator
 ) -> list[list[int]]:
-    return [[x[0], *random.choice(ordinary_ids, len(x) - 2).tolist(), x[-1]] for x in sentences]
+    """Strings of random tokens, with the sentences' lengths and special tokens."""
+    return [
+        [ids[0], *random.choice(ordinary_ids, len(ids) - 2).tolist(), ids[-1]] for ids in sentences
+    ]
 
 
 def score(
@@ -77,8 +89,22 @@ def score(
     seed: int = 0,
     controls: bool = True,
     errors: Errors | None = None,
-) -> dict[str, Any]:
-    """Scores from the vector alone; with `controls`, also told the length and on random tokens."""
+) -> JsonObject:
+    """Score how well sentences come back from their vectors alone.
+
+    Args:
+        codec: the model.
+        batches: the sentences, in batches of any size.
+        total: how many there are, for the progress bar.
+        condition: the noise and the storage that the vectors go through.
+        seed: for that noise, and for the random tokens.
+        controls: also score with the true lengths (`told_length`), and on `random_tokens`.
+        errors: collects the wrong tokens, for a report.
+
+    Returns:
+        The metrics as fractions, with the condition, counts and accuracy `by_length`, as
+        `sentcomp evaluate --json` prints them. A sentence over the token limit counts as wrong.
+    """
     from .metric import ReconstructionAccuracy, summarise  # `evaluate` takes seconds to import
 
     codec = without_layers(codec) if condition.without_layers else codec
@@ -109,13 +135,13 @@ def score(
                 counts["unknown_tokens"] += sum(x.count(tokenizer.unk_token_id) for x in sentences)
                 if controls:
                     tally("told_length", with_lengths, sentences)
-                    noise = _random_like(sentences, ordinary_ids, control_random)
-                    guesses, _ = _reconstruct(tokens, noise, condition, control_random, False)
-                    tally("random_tokens", guesses, noise)
+                    nonsense = _random_like(sentences, ordinary_ids, control_random)
+                    guesses, _ = _reconstruct(tokens, nonsense, condition, control_random, False)
+                    tally("random_tokens", guesses, nonsense)
                 bar.update(len(texts))
 
     scores = summarise(rows.pop("real"))
-    by_length = [
+    by_length: list[LengthScore] = [
         {
             "length": row["length"],
             "sentences": row["sentences"],
@@ -123,7 +149,10 @@ def score(
         }
         for row in scores.pop("by_length")
     ]
-    headline = ("mean_accuracy", "weighted_accuracy", "exact_match")
+    control_scores = {}
+    for name, control_rows in rows.items():
+        summary = summarise(control_rows)
+        control_scores[name] = {key: summary[key] for key in _CONTROL_SCORES}
     return {
         **asdict(condition),
         **scores,
@@ -131,6 +160,6 @@ def score(
         "over_limit": counts["over_limit"],
         "unknown_tokens": counts["unknown_tokens"],
         "wrong_tokens": errors.counts,
-        **{name: {key: summarise(rows[name])[key] for key in headline} for name in rows},
+        **control_scores,
         "by_length": by_length,
     }

@@ -1,7 +1,8 @@
 """How well `embed` ranks sentence pairs that people have scored for similarity."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -26,13 +27,24 @@ class Pairs(NamedTuple):
     scores: list[float]
 
 
-def _named_columns(cells: list[Any]) -> list[int] | None:
+class PairScores(TypedDict):
+    pairs: int
+    spearman: float
+
+
+def _named_columns(cells: Sequence[object]) -> list[int] | None:
+    """Where the two sentences and the score are, if these cells are a header that names them."""
     names = [str(cell).strip().casefold() for cell in cells]
-    found = [next((names.index(x) for x in choices if x in names), -1) for choices in _COLUMNS]
-    return None if -1 in found else found
+    columns = []
+    for choices in _COLUMNS:
+        present = [choice for choice in choices if choice in names]
+        if not present:
+            return None
+        columns.append(names.index(present[0]))
+    return columns
 
 
-def _number(cell: Any) -> float:
+def _number(cell: object) -> float:
     try:
         return float(str(cell).replace(",", "."))  # a decimal comma; scores have no thousands
     except ValueError:
@@ -70,14 +82,12 @@ def read_pairs(name: str) -> Pairs:
 
 def score_pairs(
     codec: SentComp, pairs: Pairs, condition: Condition = CLEAN, seed: int = 0
-) -> dict[str, Any]:
-    codec, random = (
-        without_layers(codec) if condition.without_layers else codec,
-        np.random.default_rng(seed),
-    )
-    first, second = (
-        codec.tokens.meaning(degrade(codec.encode(x), condition, random))
-        for x in (pairs.first, pairs.second)
-    )
+) -> PairScores:
+    """How well the cosines of the pairs' meaning parts follow their scores."""
+    if condition.without_layers:
+        codec = without_layers(codec)
+    random = np.random.default_rng(seed)
+    first = codec.tokens.meaning(degrade(codec.encode(pairs.first), condition, random))
+    second = codec.tokens.meaning(degrade(codec.encode(pairs.second), condition, random))
     ranks = pd.DataFrame({"ours": np.sum(first * second, axis=1), "theirs": pairs.scores}).rank()
     return {"pairs": len(pairs.scores), "spearman": float(ranks.corr().iloc[0, 1])}

@@ -1,15 +1,16 @@
 """The paper's Table 4, counted from the real model."""
 
-from typing import Any
+from typing import cast
 
 import torch
 
 from ..configuration import SentCompConfig
+from ..modeling_pooled import PooledAutoencoder
 from ..modeling_sentcomp import SentCompForReconstruction
 from . import paper
 
 
-def _count(module: Any) -> int:
+def _count(module: torch.nn.Module) -> int:
     return sum(weight.numel() for weight in module.parameters())
 
 
@@ -21,7 +22,7 @@ def _parts(width: int) -> dict[str, int]:
             hidden_size=width, num_hidden_layers=depth, num_attention_heads=heads
         )
         with torch.device("meta"):
-            models[depth] = SentCompForReconstruction(config).autoencoder
+            models[depth] = cast(PooledAutoencoder, SentCompForReconstruction(config).autoencoder)
     return {
         "Token table": _count(models[1].token_table),
         **{f"Body, ℓ = {depth}": _count(model.encoder) for depth, model in models.items()},
@@ -31,5 +32,6 @@ def _parts(width: int) -> dict[str, int]:
     }
 
 
-def count_parameters() -> dict[str, Any]:
+def count_parameters() -> dict[str, dict[str, dict[str, int]]]:
+    """Under "parameters", the size of each part at each of the paper's widths."""
     return {"parameters": {str(width): _parts(width) for width in paper.WIDTHS}}

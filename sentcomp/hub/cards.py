@@ -5,17 +5,21 @@ import json
 import re
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jinja2
 import yaml
-from huggingface_hub import DatasetCardData, EvalResult, ModelCardData
+from huggingface_hub import CardData, DatasetCardData, EvalResult, ModelCardData
 
 from ..data_prep.dataset import DATA_FILES
 from ..evaluation import paper
 from ..reporting.plots import Curve, accuracy_by_length
 from ..reporting.scores import control_rows, describe_condition, score_rows, start_label
+from ..runtime.output import JsonObject
 from ..runtime.terminal import printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 PLOT = "accuracy_by_length.png"
 _METRICS = ("mean_accuracy", "weighted_accuracy", "exact_match", "exact_text")
@@ -33,7 +37,8 @@ def _as_code(text: str) -> str:
     return "\n".join(f"    {printable(line)}" for line in text.rstrip("\n").split("\n"))
 
 
-def render(template: str, metadata: Any, **values: Any) -> str:
+def render(template: str, metadata: CardData, **values: object) -> str:
+    """A card: the metadata as front matter, and then the template filled with `values`."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         undefined=jinja2.StrictUndefined,
@@ -56,11 +61,11 @@ def safe_title(title: str) -> str:
     return escape_markdown(title) if re.search(r"[^\w.-]", title) else title
 
 
-def held_out_name(results: dict[str, Any]) -> str:
+def held_out_name(results: JsonObject) -> str:
     return f"Held-out sentences ({', '.join(map(escape_markdown, results['data']['sources'][:5]))})"
 
 
-def _eval_results(results: dict[str, Any]) -> list[EvalResult]:
+def _eval_results(results: JsonObject) -> list[EvalResult]:
     found = [
         EvalResult(
             task_type="feature-extraction",
@@ -86,7 +91,7 @@ def _eval_results(results: dict[str, Any]) -> list[EvalResult]:
     return found
 
 
-def model_card(results: dict[str, Any] | None, name: str, has_meaning: bool) -> str:
+def model_card(results: JsonObject | None, name: str, has_meaning: bool) -> str:
     """A checkpoint from the middle of a run has no results, and its card says so."""
     title = name.split("/")[-1]
     metadata = ModelCardData(
@@ -95,14 +100,13 @@ def model_card(results: dict[str, Any] | None, name: str, has_meaning: bool) -> 
         language="en",
         library_name="transformers",
         pipeline_tag="feature-extraction",
-        tags=["sentcomp", "autoencoder", *["sentence-transformers"] * has_meaning],
+        tags=["sentcomp", "autoencoder", *(["sentence-transformers"] if has_meaning else [])],
         eval_results=_eval_results(results) if results else None,
     )
-    others = (
-        {**control_rows(results), "The paper's best, on its own text": paper.BEST}
-        if results
-        else {}
-    )
+    rows = []
+    if results:
+        others = control_rows(results) | {"The paper's best, on its own text": paper.BEST}
+        rows = score_rows(results["test"], others)
     return render(
         "model.md.jinja",
         metadata,
@@ -110,12 +114,12 @@ def model_card(results: dict[str, Any] | None, name: str, has_meaning: bool) -> 
         title=title,
         has_meaning=has_meaning,
         results=results,
-        rows=score_rows(results["test"], others) if results else [],
+        rows=rows,
         plot=PLOT,
     )
 
 
-def card_plot(results: dict[str, Any]) -> Any:
+def card_plot(results: JsonObject) -> "Figure":
     noisy = [each for each in results["conditions"] if each["noise"] and not each["without_layers"]]
     curves: list[Curve] = []
     for colour, scores in enumerate([results["test"], *noisy[:1]]):
@@ -126,14 +130,14 @@ def card_plot(results: dict[str, Any]) -> Any:
 
 
 def write_model_card(
-    results: dict[str, Any] | None, folder: Path, name: str, has_meaning: bool
+    results: JsonObject | None, folder: Path, name: str, has_meaning: bool
 ) -> None:
     (folder / "README.md").write_text(model_card(results, name, has_meaning), "utf-8")
     if results:
         card_plot(results).savefig(folder / PLOT)
 
 
-def dataset_card(manifest: dict[str, Any], name: str) -> str:
+def dataset_card(manifest: JsonObject, name: str) -> str:
     sentences = sum(split["sentences"] for split in manifest["splits"].values())
     licence = manifest["license"] or "unknown"
     metadata = DatasetCardData(

@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import torch
 from transformers import BertConfig, BertModel
@@ -13,7 +13,7 @@ from ..codec import SentComp
 from ..data_prep.dataset import MANIFEST, TOKENIZER_FOLDER, PreparedDataset
 from ..data_prep.options import SPLITS
 from ..modeling_packed import PackedAutoencoder
-from ..runtime.output import flush_to_disk, remove, write_json
+from ..runtime.output import JsonObject, flush_to_disk, remove, write_json
 from .cards import dataset_card, write_model_card
 
 Writer = Callable[[Path, str], None]  # fills a folder, given the name that its card should use
@@ -75,7 +75,7 @@ def share_weights(folder: Path) -> None:
         shutil.copymode(folder / "config.json", path)
 
 
-def write_model(codec: SentComp, results: dict[str, Any] | None, folder: Path, name: str) -> None:
+def write_model(codec: SentComp, results: JsonObject | None, folder: Path, name: str) -> None:
     """Weights, tokenizer, code and card. `name` is what the card's usage code loads."""
     codec.save_pretrained(folder)
     if codec.model.config.meaning_size:
@@ -86,7 +86,7 @@ def write_model(codec: SentComp, results: dict[str, Any] | None, folder: Path, n
         write_json(folder / RESULTS, results)
 
 
-def read_results(folder: str | Path, fingerprints: list[str]) -> dict[str, Any] | None:
+def read_results(folder: str | Path, fingerprints: list[str]) -> JsonObject | None:
     """The record of the run that made these very weights, if it lies beside them."""
     path = Path(folder, RESULTS)
     results = json.loads(path.read_text("utf-8")) if path.is_file() else None
@@ -112,6 +112,7 @@ def write_dataset(
     name: str,
     copy: Callable[[str, str], object] = shutil.copy,
 ) -> None:
+    """The splits, tokenizer, manifest and card. `copy` puts each data file in its place."""
     for split in SPLITS:
         dataset.split(split)  # refuses a damaged one
     for part in (*SPLITS, TOKENIZER_FOLDER):

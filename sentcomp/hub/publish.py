@@ -8,14 +8,14 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from huggingface_hub import HfApi, get_token
 from huggingface_hub.utils import validate_repo_id
 
 from ..codec import SentComp
 from ..data_prep.dataset import PreparedDataset
-from ..runtime.output import atomic_write
+from ..runtime.output import JsonObject, atomic_write
 from ..runtime.terminal import first_line, logger
 from .export import Writer, read_results, write_dataset, write_model
 
@@ -59,14 +59,18 @@ class Destination:
             handler.addFilter(self._hide_token)
 
     @classmethod
-    def from_training(cls, settings: dict[str, Any]) -> Self | None:
+    def from_training(cls, settings: JsonObject) -> Self | None:
+        """Where a run's `TrainingArguments` settings say to push, if anywhere."""
         if not settings.get("push_to_hub"):
             return None
         if settings.get("hub_strategy", "every_save") not in ("every_save", "end"):
             raise ValueError("hub_strategy must be every_save or end; optimiser state stays local")
         repo_id = settings.get("hub_model_id") or Path(settings["output_dir"]).resolve().name
         return cls(
-            repo_id, *(settings.get(f"hub_{key}") for key in ("private_repo", "token", "revision"))
+            repo_id,
+            private=settings.get("hub_private_repo"),
+            token=settings.get("hub_token"),
+            revision=settings.get("hub_revision"),
         )
 
     def _hide_token(self, record: logging.LogRecord) -> bool:
@@ -98,27 +102,34 @@ class Destination:
                 )
                 time.sleep(wait)
 
+    def _is_public(self, repo_type: str) -> bool:
+        if not self._call(lambda: self._api.repo_exists(self.repo_id, repo_type=repo_type)):
+            return False
+        info = self._call(lambda: self._api.repo_info(self.repo_id, repo_type=repo_type))
+        return info.private is False
+
     def create(self, repo_type: str) -> None:
+        """Make the repository and its branch, if they are missing.
+
+        Raises:
+            PermissionError: the Hub refused, or a repository that should be private is public.
+            ConnectionError: the Hub failed, after any retries.
+        """
         if self._created:
             return
-        api = self._api
-        if (
-            self._private
-            and self._call(lambda: api.repo_exists(self.repo_id, repo_type=repo_type))
-            and self._call(lambda: api.repo_info(self.repo_id, repo_type=repo_type)).private
-            is False
-        ):
+        if self._private and self._is_public(repo_type):
             raise PermissionError(
                 f"{self.repo_id} exists and is public; make it private, or choose another id"
             )
-        self.repo_id = self._call(
-            lambda: api.create_repo(
+        created = self._call(
+            lambda: self._api.create_repo(
                 self.repo_id, repo_type=repo_type, private=self._private, exist_ok=True
             )
-        ).repo_id
+        )
+        self.repo_id = created.repo_id
         if revision := self._revision:
             self._call(
-                lambda: api.create_branch(
+                lambda: self._api.create_branch(
                     self.repo_id, branch=revision, repo_type=repo_type, exist_ok=True
                 )
             )
@@ -132,6 +143,7 @@ class Destination:
             logger.warning(f"{error}; training goes on, and will try again")
 
     def upload(self, folder: Path, repo_type: str, message: str) -> None:
+        """Commit the folder's files, and remove stale ones. It raises what `create` does."""
         self.create(repo_type)
         self._call(
             lambda: self._api.upload_folder(
@@ -161,15 +173,15 @@ class CheckpointPusher:
             return
         stage = tempfile.TemporaryDirectory()  # a copy, because the checkpoint may be pruned
         try:
-            for file in (
-                file for pattern in _CHECKPOINT_FILES for file in checkpoint.glob(pattern)
-            ):
-                shutil.copy(file, stage.name)
+            for pattern in _CHECKPOINT_FILES:
+                for file in checkpoint.glob(pattern):
+                    shutil.copy(file, stage.name)
             self._write_rest(Path(stage.name), self._destination.repo_id)
         except OSError as error:
             logger.warning(f"could not copy {checkpoint} to push it ({error}); training goes on")
             return
         arguments = (self._destination, stage, checkpoint.name)
+        # A daemon, unlike `HfApi.run_as_future`'s thread, so that a stopped run can exit at once.
         self._thread = threading.Thread(target=self._upload, args=arguments, daemon=True)
         self._thread.start()
 
@@ -206,7 +218,7 @@ class Publication(NamedTuple):
 def find_publication(name: str | Path, linked: bool = True) -> Publication:
     """An autoencoder or a prepared dataset. A `linked` dataset's large files are not copied."""
     if Path(name).is_dir() and (dataset := PreparedDataset.find(name)):
-        copy: Any = _link_or_copy if linked else shutil.copy
+        copy: Callable[[str, str], object] = _link_or_copy if linked else shutil.copy
         return Publication(name, "dataset", functools.partial(write_dataset, dataset, copy=copy))
     codec = SentComp.from_pretrained(name, device="cpu")
     results = read_results(codec.model.name_or_path, codec.tokens.known_fingerprints)
@@ -214,6 +226,11 @@ def find_publication(name: str | Path, linked: bool = True) -> Publication:
 
 
 def push(publication: Publication, destination: Destination) -> None:
+    """Upload a model or a dataset in its published form.
+
+    Raises:
+        PermissionError, ConnectionError: the upload failed. The message says how to try again.
+    """
     name, kind, write = publication
     try:
         destination.create(kind)

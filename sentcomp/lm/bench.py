@@ -3,13 +3,13 @@
 import itertools
 import statistics
 import time
-from typing import Any
+from typing import TypedDict
 
 import torch
 from torch import Tensor
 
 from ..codec import SentComp
-from ..runtime.hardware import describe_hardware
+from ..runtime.hardware import Hardware, describe_hardware
 from ..runtime.terminal import progress
 from .checkpoint import LanguageModel
 from .configuration import SentenceLMConfig
@@ -20,6 +20,21 @@ from .windows import Piece, cut_to_pieces
 _CONTINUED = 5  # sentences
 _CONTEXTS = (10, 100, 1000)
 SENTENCES_NEEDED = max(_CONTEXTS) + _CONTINUED
+
+
+class ContextCost(TypedDict):
+    """The medians of `_trial`'s measures at one length of context."""
+
+    sentences: int
+    tokens: int
+    ours: dict[str, float]
+    token: dict[str, float]
+
+
+class ContextBench(TypedDict):
+    hardware: Hardware
+    repeats: int
+    contexts: list[ContextCost]
 
 
 def _now() -> float:
@@ -71,7 +86,13 @@ def _stretched(loaded: LanguageModel, pieces: list[Piece]) -> dict[str, Language
     return models
 
 
-def bench(loaded: LanguageModel, texts: list[str], repeats: int) -> dict[str, Any]:
+def _medians(trials: list[dict[str, float]]) -> dict[str, float]:
+    by_measure = {key: [trial[key] for trial in trials] for key in trials[0]}
+    return {key: statistics.median(values) for key, values in by_measure.items()}
+
+
+def bench(loaded: LanguageModel, texts: list[str], repeats: int) -> ContextBench:
+    """Time both models at each length of context that `texts` is long enough for."""
     config = loaded.model.config
     if config.variant not in ("sentence", "two_grains"):
         raise ValueError(
@@ -81,20 +102,20 @@ def bench(loaded: LanguageModel, texts: list[str], repeats: int) -> dict[str, An
     if not counts:
         raise ValueError(f"bench needs at least {_CONTEXTS[0] + _CONTINUED} sentences; add text")
     models = _stretched(loaded, _pieces(loaded.encoder, config, texts))
-    following, contexts = texts[-_CONTINUED:], []
+    following = texts[-_CONTINUED:]
+    contexts: list[ContextCost] = []
     for model in models.values():  # warm up
         _trial(model, texts[:2], following)
     with progress("Timing", len(counts) * repeats, "turns") as bar:
         for count in counts:
-            context, turns = texts[-count - _CONTINUED : -_CONTINUED], []
+            context = texts[-count - _CONTINUED : -_CONTINUED]
+            trials: dict[str, list[dict[str, float]]] = {name: [] for name in models}
             for _ in range(repeats):
-                turns.append({key: _trial(x, context, following) for key, x in models.items()})
+                for name, model in models.items():
+                    trials[name].append(_trial(model, context, following))
                 bar.update()
-            medians = {
-                name: {key: statistics.median(x[name][key] for x in turns) for key in measured}
-                for name, measured in turns[0].items()
-            }
-            tokens = sum(len(x.ids) - 1 for x in _pieces(loaded.encoder, config, context))
-            contexts.append({"sentences": count, "tokens": tokens, **medians})
+            tokens = sum(len(piece.ids) - 1 for piece in _pieces(loaded.encoder, config, context))
+            ours, token = _medians(trials["ours"]), _medians(trials["token"])
+            contexts.append({"sentences": count, "tokens": tokens, "ours": ours, "token": token})
     hardware = describe_hardware(loaded.model.device)
     return {"hardware": hardware, "repeats": repeats, "contexts": contexts}

@@ -1,14 +1,13 @@
 """A language model's card, made from its config and its run's record."""
 
-from typing import Any
-
 from huggingface_hub import EvalResult, ModelCardData
 
 from ..hub.cards import held_out_name, render, safe_title
+from ..runtime.output import JsonObject
 from .configuration import SentenceLMConfig
 
 
-def model_card(config: SentenceLMConfig, results: dict[str, Any] | None, name: str) -> str:
+def model_card(config: SentenceLMConfig, results: JsonObject | None, name: str) -> str:
     title, scores = name.split("/")[-1], None
     if results:
         scores = [

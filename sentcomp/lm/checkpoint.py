@@ -3,7 +3,7 @@
 import functools
 import json
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import torch
 from huggingface_hub import snapshot_download
@@ -15,15 +15,17 @@ from ..codec.tokens import weights_fingerprints
 from ..hub.export import RESULTS, read_results, share_weights
 from ..hub.publish import Publication
 from ..runtime.hardware import best_device
-from ..runtime.output import write_json
+from ..runtime.output import JsonObject, write_json
 from ..runtime.terminal import first_line
 from ..training.folder import ENCODER
+from ..training.recipe import Settings
 from .card import model_card
 from .configuration import SentenceLMConfig
 from .modeling import SentenceLM
 
 
-def config_for(name: str, encoder: SentComp, settings: dict[str, Any]) -> SentenceLMConfig:
+def config_for(name: str, encoder: SentComp, settings: Settings) -> SentenceLMConfig:
+    """The config with these settings, for the encoder that was loaded from `name`."""
     first, last = encoder.tokenizer("")["input_ids"]
     theirs = encoder.model.config
     return SentenceLMConfig(
@@ -50,7 +52,7 @@ def is_language_model(folder: Path) -> bool:
 def write_card_and_encoder(
     config: SentenceLMConfig,
     encoder: SentComp,
-    results: dict[str, Any] | None,
+    results: JsonObject | None,
     folder: Path,
     name: str,
 ) -> None:
@@ -73,7 +75,16 @@ class LanguageModel(NamedTuple):
 
     @classmethod
     def load(cls, name: str | Path, encoder_name: str | None = None) -> Self:
-        """From a folder or Hub id. `encoder_name` is for an encoder that has moved."""
+        """Load a language model with its encoder.
+
+        Args:
+            name: a folder or Hub id.
+            encoder_name: where the encoder is, if it has moved.
+
+        Raises:
+            OSError: either model is missing or damaged.
+            ValueError: `name` is not a language model, or the encoder is not its own.
+        """
         try:
             location = locate_model(name)
             folder = Path(location if Path(location).is_dir() else snapshot_download(location))
@@ -102,7 +113,8 @@ class LanguageModel(NamedTuple):
     def fingerprint(self) -> str:
         return weights_fingerprints(self.model, [self.model.config.encoder_weights])[0]
 
-    def write(self, results: dict[str, Any] | None, folder: Path, name: str) -> None:
+    def write(self, results: JsonObject | None, folder: Path, name: str) -> None:
+        """Weights, tokenizer, encoder and card. `name` is what the card's usage code loads."""
         self.model.save_pretrained(folder)
         self.encoder.tokenizer.save_pretrained(folder)
         write_card_and_encoder(self.model.config, self.encoder, results, folder, name)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from transformers import GPT2Config, PreTrainedConfig
 
@@ -60,7 +59,7 @@ class SentenceLMConfig(PreTrainedConfig):
     tie_word_embeddings: bool = True
     format_version: int = _FORMAT_VERSION
 
-    def __post_init__(self, **kwargs: Any) -> None:
+    def __post_init__(self, **kwargs: object) -> None:
         super().__post_init__(**kwargs)
         if self.format_version > _FORMAT_VERSION:
             raise ValueError(

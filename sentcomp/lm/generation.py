@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import DynamicCache
+from transformers import DynamicCache, GPT2Model
 
 from ..codec.batching import length_batches, pad
 from ..data_prep.sentences import split_sentences
@@ -36,7 +35,7 @@ def sampler(temperature: float, seed: int) -> Choose:
 class _Stream:
     """A GPT-2 that is fed a little at a time. With no cache, it reads everything again."""
 
-    def __init__(self, transformer: Any, cached: bool) -> None:
+    def __init__(self, transformer: GPT2Model, cached: bool) -> None:
         self._transformer = transformer
         self._cache = DynamicCache(config=transformer.config) if cached else None
         self._inputs: list[Tensor] = []
@@ -69,7 +68,7 @@ class Continuation:
     def _new_head(self) -> _Stream:
         return _Stream(self._model.head.transformer, self._cached)
 
-    def _tensor(self, values: Any) -> Tensor:
+    def _tensor(self, values: Sequence[object]) -> Tensor:
         return torch.tensor(values, device=self._model.device)
 
     @torch.no_grad()
@@ -164,6 +163,15 @@ def read_prompt(loaded: LanguageModel, prompt: str) -> list[Piece]:
 def generate(
     loaded: LanguageModel, prompt: str, count: int, choose: Choose, cached: bool = True
 ) -> Iterator[str]:
+    """Continue a text, and yield each new sentence as it is written.
+
+    Args:
+        loaded: the model and its encoder.
+        prompt: whole sentences, or the empty string to start a new document.
+        count: how many sentences to write.
+        choose: picks each token; see `sampler`.
+        cached: keep keys and values between steps. The text is the same without.
+    """
     pieces = read_prompt(loaded, prompt)
     kept = len(recent(pieces, loaded.model.config, 1.0))
     if kept < len(pieces):

@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from transformers import GPT2LMHeadModel, GPT2Model, PreTrainedModel
 from transformers.utils import ModelOutput
 
-from ..modeling_design import IGNORED_LABEL
+from ..modeling_design import IGNORED_LABEL, OnePassDesign
 from ..modeling_readout import Readout
 from ..modeling_sentcomp import SentCompForReconstruction
 from .configuration import SentenceLMConfig
@@ -31,10 +31,11 @@ class SentenceLMOutput(ModelOutput):
 
 
 def _exact_nats(queries: Tensor, table: Tensor, targets: Tensor) -> Tensor:
-    normalisers = [
-        torch.stack([(x @ rows.T).float().logsumexp(1) for rows in table.split(_BLOCK_ROWS)])
-        for x in queries.split(_BLOCK_QUERIES)
-    ]
+    """Each target's cost under the full softmax, whose logits are made a block at a time."""
+    normalisers = []
+    for block in queries.split(_BLOCK_QUERIES):
+        parts = [(block @ rows.T).float().logsumexp(1) for rows in table.split(_BLOCK_ROWS)]
+        normalisers.append(torch.stack(parts))  # (blocks of rows, queries)
     return torch.cat(normalisers, 1).logsumexp(0) - (queries * table[targets]).sum(1)
 
 
@@ -61,7 +62,7 @@ class _OnePass(nn.Module):
         self.sharpness = nn.Parameter(torch.zeros(1))
         self.bias_table = nn.Parameter(torch.zeros(config.vocab_size, 1))
 
-    def read(self, decoder: Any, states: Tensor, mask: Tensor) -> list[Readout]:
+    def read(self, decoder: OnePassDesign, states: Tensor, mask: Tensor) -> list[Readout]:
         return [
             Readout(
                 where,
@@ -97,9 +98,12 @@ class SentenceLM(PreTrainedModel):
         self._encoder = (encoder.eval().requires_grad_(False),)
 
     @property
-    def autoencoder(self) -> Any:
-        encoder = self._encoder[0]
-        return (encoder if encoder.device == self.device else encoder.to(self.device)).autoencoder
+    def autoencoder(self) -> OnePassDesign:
+        """The frozen encoder and decoder, on this model's device."""
+        (encoder,) = self._encoder
+        if encoder.device != self.device:
+            encoder.to(self.device)
+        return cast(OnePassDesign, encoder.autoencoder)
 
     def sentence_inputs(self, input_ids: Tensor, mask: Tensor) -> Tensor:
         """`(sentences, core_size)`: what the core reads."""
@@ -123,7 +127,7 @@ class SentenceLM(PreTrainedModel):
         opens_document: Tensor,
         labels: Tensor,
         num_items_in_batch: Tensor | int | None = None,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> SentenceLMOutput:
         """Score each sentence, given the earlier ones of its window.
 
@@ -136,7 +140,7 @@ class SentenceLM(PreTrainedModel):
             is_first = places_in(window_sizes)[:, None] == 0
             inputs = torch.where(is_first, self.core.wte(opens_document.long()), earlier)
             states = run_packed(self.core, inputs, window_sizes)
-        if self.config.variant == "literal":
+        if states is not None and self.config.variant == "literal":
             nats = self._one_pass_nats(states, attention_mask, labels)
         else:
             nats = self._head_nats(
@@ -203,7 +207,7 @@ class SentenceLM(PreTrainedModel):
         nats = self._token_nats(outputs[kept], self.head.lm_head.weight, targets[kept])
         return nats.new_zeros(len(labels)).index_add(0, sentence[kept], nats)
 
-    def _one_pass_nats(self, states: Any, mask: Tensor, labels: Tensor) -> Tensor:
+    def _one_pass_nats(self, states: Tensor, mask: Tensor, labels: Tensor) -> Tensor:
         scored = (labels[:, 1] != IGNORED_LABEL).nonzero()[:, 0]
         total = states.new_zeros(len(labels), dtype=torch.float32)
         states, mask, labels = states[scored], mask[scored], labels[scored]

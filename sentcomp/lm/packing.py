@@ -1,11 +1,11 @@
 """Running a GPT-2 over many sequences of unlike lengths, with little padding."""
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from transformers import GPT2Model
 
 _WORTH_A_CALL = 96  # sequences of this mean length pack badly, and keep a processor busy alone
 
@@ -27,7 +27,7 @@ def places_in(sizes: Tensor) -> Tensor:
     return torch.arange(int(sizes.sum()), device=sizes.device) - firsts.repeat_interleave(sizes)
 
 
-def run_packed(transformer: Any, inputs: Tensor, sizes: Tensor) -> Tensor:
+def run_packed(transformer: GPT2Model, inputs: Tensor, sizes: Tensor) -> Tensor:
     """The `(items, width)` outputs for `inputs`, as if each sequence had been run alone."""
     if len(inputs) >= _WORTH_A_CALL * len(sizes):
         alone = [transformer(inputs_embeds=x[None]) for x in inputs.split(sizes.tolist())]

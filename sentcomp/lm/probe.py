@@ -6,7 +6,7 @@ This is the sentence-order task of ALBERT (Lan et al., 2019).
 import copy
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import torch
@@ -17,12 +17,21 @@ from torch import Tensor, nn
 from ..codec import SentComp
 from ..data_prep.dataset import PreparedDataset
 from ..data_prep.options import SPLITS
-from ..runtime.hardware import describe_hardware
+from ..runtime.hardware import Hardware, describe_hardware
 from ..runtime.terminal import progress
 from ..training.teacher import Teacher
 
 _HELD_OUT_SHARES = {"validation": 0.1, "test": 0.25}  # of the number of training pairs
 _HIDDEN_SIZE, _DROPOUT, _EPOCHS, _BATCH_SIZE = 64, 0.3, 8, 128
+
+
+class ProbeResults(TypedDict):
+    weights: str  # the encoder's fingerprint
+    teacher: str
+    hardware: Hardware
+    seed: int
+    pairs: dict[str, int]  # by split
+    accuracy: dict[str, float]  # by the kind of vector
 
 
 def neighbours(split: Dataset, codec: SentComp, count: int, seed: int) -> list[str]:
@@ -65,7 +74,8 @@ def order_accuracy(vectors: dict[str, np.ndarray], seed: int) -> float:
     torch.manual_seed(seed)
     rows = {name: torch.from_numpy(x).float() for name, x in vectors.items()}
     mean, scale = rows["train"].mean(0), rows["train"].std(0).mean().clamp(min=1e-12)
-    train, validation, test = (((rows[x] - mean) / scale).unflatten(0, (-1, 2)) for x in SPLITS)
+    standardised = [(rows[name] - mean) / scale for name in SPLITS]
+    train, validation, test = (split.unflatten(0, (-1, 2)) for split in standardised)
     classifier = _Classifier(train.shape[-1])
     optimizer = torch.optim.AdamW(classifier.parameters(), lr=1e-3, weight_decay=0.1)
     epochs = []
@@ -84,7 +94,8 @@ def _lengths(texts: list[str]) -> np.ndarray:
 
 def probe(
     codec: SentComp, teacher: Teacher, dataset: PreparedDataset, count: int, seed: int
-) -> dict[str, Any]:
+) -> ProbeResults:
+    """Train a classifier on up to `count` pairs for each kind of vector, and test it."""
     texts = {}
     for name in SPLITS:
         wanted = math.ceil(count * _HELD_OUT_SHARES.get(name, 1))

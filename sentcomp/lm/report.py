@@ -1,47 +1,58 @@
 """A language model's scores, samples, benchmark and probe, as text for a terminal."""
 
 import math
-from typing import Any
+from typing import TypedDict
 
+from ..runtime.output import JsonObject
 from ..runtime.terminal import printable, table
+from .bench import ContextBench
 from .checkpoint import LanguageModel
 from .generation import generate, sampler
+from .probe import ProbeResults
 
 _PROMPTS = ("", "The ferry left at six. By nine it had reached the island.")
-_SAMPLING = {"sentences": 3, "temperature": 0.8, "seed": 0}
+_SENTENCES, _TEMPERATURE, _SEED = 3, 0.8, 0
 
 
-def draw_samples(loaded: LanguageModel) -> list[dict[str, Any]]:
+class Sample(TypedDict):
+    prompt: str
+    sentences: int
+    temperature: float
+    seed: int
+    text: list[str]
+
+
+def draw_samples(loaded: LanguageModel) -> list[Sample]:
     """With sentences written for the project as prompts."""
-    count, temperature, seed = _SAMPLING.values()
-    prompts = _PROMPTS[: 1 if loaded.model.config.variant == "no_context" else None]
-    return [
-        {
-            "prompt": prompt,
-            **_SAMPLING,
-            "text": list(generate(loaded, prompt, int(count), sampler(temperature, int(seed)))),
-        }
-        for prompt in prompts
-    ]
+    prompts = _PROMPTS[:1] if loaded.model.config.variant == "no_context" else _PROMPTS
+    samples = []
+    for prompt in prompts:
+        text = list(generate(loaded, prompt, _SENTENCES, sampler(_TEMPERATURE, _SEED)))
+        samples.append(
+            Sample(
+                prompt=prompt, sentences=_SENTENCES, temperature=_TEMPERATURE, seed=_SEED, text=text
+            )
+        )
+    return samples
 
 
-def format_scores(scores: dict[str, Any]) -> str:
+def format_scores(scores: JsonObject) -> str:
     named = {"Model": scores, "Control: untrained": scores.get("untrained")}
     sources = list(scores["by_source"]) if len(scores["by_source"]) > 1 else []
-    rows = [["", "Bits per byte", *sources]] + [
-        [name, *(f"{x:.4f}" for x in (own["bits_per_byte"], *map(own["by_source"].get, sources)))]
-        for name, own in named.items()
-        if own
-    ]
+    rows = [["", "Bits per byte", *sources]]
+    for name, own in named.items():
+        if own:
+            bits = [own["bits_per_byte"], *(own["by_source"][source] for source in sources)]
+            rows.append([name, *(f"{value:.4f}" for value in bits)])
     return f"{scores['sentences']:,} sentences, {scores['bytes']:,} bytes\n{table(rows)}"
 
 
-def format_results(results: dict[str, Any]) -> str:
+def format_results(results: JsonObject) -> str:
     sample = "\n".join(map(printable, results["samples"][0]["text"]))
     return f"Held out: {format_scores(results['test'])}\n\nA new document:\n{sample}"
 
 
-def bench_rows(results: dict[str, Any]) -> list[list[str]]:
+def bench_rows(results: ContextBench) -> list[list[str]]:
     measures = {
         "Reading (ms)": ("read_seconds", 1e3, 1),
         "Each further sentence (ms)": ("continue_seconds", 1e3, 1),
@@ -51,18 +62,18 @@ def bench_rows(results: dict[str, Any]) -> list[list[str]]:
     for label, (key, scale, digits) in measures.items():
         for index, each in enumerate(results["contexts"]):
             ours, theirs = each["ours"][key], each["token"][key]
-            sizes = (f"{each[unit]:,}" for unit in ("sentences", "tokens"))
+            sizes = f"{each['sentences']:,}", f"{each['tokens']:,}"
             costs = (f"{scale * cost:,.{digits}f}" for cost in (ours, theirs))
             rows.append(["" if index else label, *sizes, *costs, f"{theirs / ours:.1f}×"])
     return rows
 
 
-def format_bench(results: dict[str, Any]) -> str:
+def format_bench(results: ContextBench) -> str:
     hardware = results["hardware"]
     return f"{hardware['device']}, {hardware['threads']} thread(s)\n{table(bench_rows(results))}"
 
 
-def probe_rows(results: dict[str, Any]) -> list[list[str]]:
+def probe_rows(results: ProbeResults) -> list[list[str]]:
     rows = [["", "Accuracy", "95% interval"]]
     for label, accuracy in (*results["accuracy"].items(), ("Chance", 0.5)):
         error = 1.96 * math.sqrt(accuracy * (1 - accuracy) / results["pairs"]["test"])
@@ -70,7 +81,7 @@ def probe_rows(results: dict[str, Any]) -> list[list[str]]:
     return rows
 
 
-def format_probe(results: dict[str, Any]) -> str:
+def format_probe(results: ProbeResults) -> str:
     pairs = results["pairs"]
     return (
         f"Trained on {pairs['train']:,} pairs of neighbours, and tested on {pairs['test']:,}\n"

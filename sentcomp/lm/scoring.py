@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +13,7 @@ from tokenizers import Tokenizer
 
 from ..data_prep.dataset import FEATURES
 from ..data_prep.tokenization import detokenize, tokenize
+from ..runtime.output import JsonObject
 from ..runtime.terminal import logger, progress
 from .modeling import SentenceLM
 from .windows import as_batch, read_documents, windows
@@ -66,10 +66,18 @@ def sentence_nats(
     return costs[:-1]
 
 
-def score(
-    model: SentenceLM, backend: Tokenizer, split: Dataset, limit: int | None
-) -> dict[str, Any]:
-    """A sentence's bytes are its UTF-8 bytes, and one for its end."""
+def score(model: SentenceLM, backend: Tokenizer, split: Dataset, limit: int | None) -> JsonObject:
+    """Score a split in bits per byte. A sentence's bytes are its UTF-8 bytes, and one for its end.
+
+    Args:
+        model: the language model, with its encoder in use.
+        backend: that encoder's tokenizer.
+        split: rows of `text`, `source`, `document` and `position`.
+        limit: the most sentences to score, in passages spread over the split.
+
+    Returns:
+        `bits_per_byte`, overall and `by_source`, with the counts behind it.
+    """
     split = split.select_columns(_SCHEMA.names)
     bits, sizes = defaultdict[str, float](float), defaultdict[str, int](int)
     count, altered = min(limit or len(split), len(split)), 0

@@ -1,12 +1,13 @@
 """A language model's first weights. The controls get the same help from them."""
 
 import itertools
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import torch
 from datasets import Dataset
 from torch import Tensor
+from transformers import GPT2LMHeadModel, GPT2Model
 
 from ..codec import SentComp
 from ..data_prep.dataset import sample_texts
@@ -37,14 +38,14 @@ def _token_meanings(encoder: SentComp) -> tuple[Tensor, Tensor]:
     return meanings @ directions.T, directions
 
 
-def _start_averaging(transformer: Any) -> None:
+def _start_averaging(transformer: GPT2Model) -> None:
     """The first attention starts as the mean of what came before."""
     attention, width = transformer.h[0].attn, transformer.embed_dim
     attention.c_attn.weight[:, 2 * width :] = torch.eye(width)
     attention.c_proj.weight.copy_(torch.eye(width))
 
 
-def _start_as_unigram(head: Any, log_frequencies: Tensor) -> None:
+def _start_as_unigram(head: GPT2LMHeadModel, log_frequencies: Tensor) -> None:
     """GPT-2 has no token bias, so its table's last column and last LayerNorm's bias make one."""
     table, last_norm = head.transformer.wte.weight, head.transformer.ln_f
     table.normal_(std=_TABLE_RMS)

@@ -3,7 +3,6 @@
 import copy
 import functools
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,13 +13,13 @@ from ..codec import SentComp
 from ..data_prep.dataset import PreparedDataset
 from ..hub.export import Writer
 from ..hub.publish import Publication
-from ..runtime.output import atomic_write
+from ..runtime.output import JsonObject, atomic_write
 from ..training.arguments import fit_to_length
 from ..training.batches import ShuffledSampler, batch_seed
 from ..training.folder import ENCODER
 from ..training.recipe import RECIPES, Recipe, RecipeKind, Settings, read_recipe
 from ..training.safeguards import Safeguards
-from ..training.trainer import BaseTrainer, count_flops
+from ..training.trainer import BaseTrainer, Batch, count_flops
 from .checkpoint import LanguageModel, config_for, find_publication, write_card_and_encoder
 from .configuration import DERIVED_FIELDS, SentenceLMConfig
 from .modeling import SentenceLM
@@ -49,7 +48,7 @@ def load_recipe(flags: Settings) -> Recipe[LanguageModelOptions]:
     return recipe
 
 
-class _Batches(torch.utils.data.Dataset[dict[str, Any]]):
+class _Batches(torch.utils.data.Dataset[Batch]):
     """Shuffled stretches of the split, each one window long. See `training.batches`."""
 
     def __init__(
@@ -64,7 +63,7 @@ class _Batches(torch.utils.data.Dataset[dict[str, Any]]):
     def __len__(self) -> int:
         return self.count
 
-    def __getitem__(self, batch: int) -> dict[str, Any]:
+    def __getitem__(self, batch: int) -> Batch:
         found = []
         for first in self.sampler.rows(batch).tolist():
             rows = range(first, min(first + self._stretch, len(self._split)))
@@ -75,7 +74,10 @@ class _Batches(torch.utils.data.Dataset[dict[str, Any]]):
 
 @torch.no_grad()
 def _flops_per_batch(model: SentenceLM, batches: _Batches) -> float:
-    """Matrix products, padding included. Backward is twice forward, but not in frozen parts."""
+    """Matrix products, padding included. Backward is twice forward, except in the encoder.
+
+    This overcounts the literal variant, whose frozen decoder needs no gradients for its weights.
+    """
     total = 0
     for index in range(_BATCHES_FOR_FLOPS):
         batch = batches[index]
@@ -88,17 +90,17 @@ def _flops_per_batch(model: SentenceLM, batches: _Batches) -> float:
 
 
 class LanguageModelTrainer(BaseTrainer):
-    _options: LanguageModelOptions
+    options: LanguageModelOptions
 
-    def _learning_rate(self, parameter: str) -> float | None:
+    def learning_rate_for(self, parameter: str) -> float | None:
         if parameter.startswith(("core", "from_vector", "to_input", "to_output")):
-            return self._options.core_learning_rate
+            return self.options.core_learning_rate
         is_table = parameter in ("head.transformer.wte.weight", "one_pass.bias_table")
-        return self._options.table_learning_rate if is_table else None
+        return self.options.table_learning_rate if is_table else None
 
-    def _scores(self, split: Any) -> dict[str, float]:
+    def validation_scores(self, split: Dataset) -> dict[str, float]:
         backend = self.processing_class.backend_tokenizer
-        scores = score(self.model, backend, split, self._options.max_eval_sentences)
+        scores = score(self.model, backend, split, self.options.max_eval_sentences)
         return {"bits_per_byte": scores["bits_per_byte"]}
 
 
@@ -152,7 +154,7 @@ class LanguageModelJob:
     def complete_checkpoint(self, folder: Path, name: str) -> None:
         write_card_and_encoder(self._config, self._encoder, None, folder, name)
 
-    def finish(self, trainer: LanguageModelTrainer, record: dict[str, Any]) -> Writer:
+    def finish(self, trainer: BaseTrainer, record: JsonObject) -> Writer:
         trained = LanguageModel(self._model, self._encoder)
         test = self._encoder.tokens.backend, self._dataset.split("test")
         limit = self._recipe.run.max_test_sentences
@@ -163,7 +165,7 @@ class LanguageModelJob:
         record["samples"] = draw_samples(trained)
         return functools.partial(trained.write, record)
 
-    def report(self, results: dict[str, Any], dataset: PreparedDataset) -> str:
+    def report(self, results: JsonObject, dataset: PreparedDataset) -> str:
         return format_results(results)
 
     def publication(self) -> Publication:

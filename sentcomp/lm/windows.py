@@ -1,8 +1,7 @@
 """Consecutive sentences as the model's input: pieces, windows and batches."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from datasets import Dataset
@@ -28,6 +27,7 @@ class Piece(NamedTuple):
 def cut_to_pieces(
     ids: list[int], config: SentenceLMConfig, opens_document: bool, scored: bool = True
 ) -> Iterator[Piece]:
+    """A sentence in as many pieces as the encoder's token limit needs."""
     inner, room = ids[1:-1], config.token_limit - 2
     for start in range(0, max(len(inner), 1), room):
         own = [ids[0], *inner[start : start + room], ids[-1]]
@@ -39,17 +39,16 @@ def read_documents(
 ) -> list[list[Piece]]:
     """The pieces of these rows, by document. Rows before `first_scored` are only context."""
     table = split[rows.start : rows.stop]
-    sentences = zip(
-        table["document"], rows, table["position"], tokenize(backend, table["text"]), strict=True
-    )
-    return [
-        [
-            piece
-            for _, row, position, ids in document
-            for piece in cut_to_pieces(ids, config, position == 0, row >= first_scored)
-        ]
-        for _, document in itertools.groupby(sentences, key=lambda sentence: sentence[0])
-    ]
+    sentences = tokenize(backend, table["text"])
+    documents: list[list[Piece]] = []
+    for index, row in enumerate(rows):
+        if index == 0 or table["document"][index] != table["document"][index - 1]:
+            documents.append([])
+        opens_document = table["position"][index] == 0
+        documents[-1] += cut_to_pieces(
+            sentences[index], config, opens_document, row >= first_scored
+        )
+    return documents
 
 
 def recent(earlier: Sequence[Piece], config: SentenceLMConfig, share: float) -> list[Piece]:
@@ -78,7 +77,8 @@ def windows(document: list[Piece], config: SentenceLMConfig, overlap: bool) -> l
     return [window for window in found if window and window[-1].scored]
 
 
-def as_batch(windows: Iterable[list[Piece]], config: SentenceLMConfig) -> dict[str, Any]:
+def as_batch(windows: Iterable[list[Piece]], config: SentenceLMConfig) -> dict[str, torch.Tensor]:
+    """The arguments of `SentenceLM.forward` for these windows."""
     windows = list(windows)
     pieces = [piece for window in windows for piece in window]
     input_ids, mask = pad([piece.ids for piece in pieces], config.pad_token_id)

@@ -1,10 +1,10 @@
 """The paper's Tables 2 and 3 and its histograms, as text, with ours above its own."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from ..data_prep.statistics import UNITS
 from ..evaluation import paper
+from ..runtime.output import JsonObject
 from ..runtime.terminal import table
 
 _SUMMARIES = {
@@ -20,38 +20,43 @@ _SUMMARIES = {
 _BARS, _BAR_WIDTH = 16, 40
 
 
-def _entries(statistics: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+def _entries(statistics: JsonObject) -> list[tuple[str, JsonObject]]:
     return [*statistics["sources"].items(), ("Combined", statistics["combined"])]
 
 
-def total_rows(statistics: dict[str, Any]) -> list[list[str]]:
-    def row(name: str, totals: Sequence[int]) -> list[str]:
-        *_, characters, words, tokens = totals
-        ratios = ((characters, words), (characters, tokens), (tokens, words))
-        return [
-            name,
-            *map("{:,}".format, totals),
-            *(f"{a / b:.2f}" if b else "" for a, b in ratios),
-        ]
+def _total_row(name: str, totals: Sequence[int]) -> list[str]:
+    *_, characters, words, tokens = totals
+    row = [name, *(f"{total:,}" for total in totals)]
+    for count, per in ((characters, words), (characters, tokens), (tokens, words)):
+        row.append(f"{count / per:.2f}" if per else "")
+    return row
 
+
+def total_rows(statistics: JsonObject) -> list[list[str]]:
+    """The paper's Table 2."""
     totals = ["Documents", "Sentences", "Characters", "Words", "Tokens"]
-    return [
-        ["", *totals, "Chars/word", "Chars/token", "Tokens/word"],
-        *(
-            row(name, [x["documents"], x["sentences"], *(x[unit]["total"] for unit in UNITS)])
-            for name, x in _entries(statistics)
-        ),
-        *(row(f"Paper: {name}", totals) for name, totals in paper.CORPUS_TOTALS.items()),
-    ]
+    rows = [["", *totals, "Chars/word", "Chars/token", "Tokens/word"]]
+    for name, entry in _entries(statistics):
+        by_unit = [entry[unit]["total"] for unit in UNITS]
+        rows.append(_total_row(name, [entry["documents"], entry["sentences"], *by_unit]))
+    for name, printed in paper.CORPUS_TOTALS.items():
+        rows.append(_total_row(f"Paper: {name}", printed))
+    return rows
 
 
-def length_rows(statistics: dict[str, Any]) -> list[list[str]]:
+def _length_row(name: str, unit: str, summaries: Sequence[float]) -> list[str]:
+    mean, spread, *quantiles = summaries
+    return [name, unit, f"{mean:.1f}", f"{spread:.1f}", *map(str, quantiles)]
+
+
+def length_rows(statistics: JsonObject) -> list[list[str]]:
+    """The paper's Table 3."""
     rows = [["", "Unit", *_SUMMARIES.values()]]
     for unit in UNITS:
-        ours = [(name, [x[unit][key] for key in _SUMMARIES]) for name, x in _entries(statistics)]
-        theirs = [(f"Paper: {name}", list(x[unit])) for name, x in paper.SENTENCE_LENGTHS.items()]
-        for name, (mean, spread, *quantiles) in ours + theirs:
-            rows.append([name, unit, f"{mean:.1f}", f"{spread:.1f}", *map(str, quantiles)])
+        for name, entry in _entries(statistics):
+            rows.append(_length_row(name, unit, [entry[unit][key] for key in _SUMMARIES]))
+        for name, printed in paper.SENTENCE_LENGTHS.items():
+            rows.append(_length_row(f"Paper: {name}", unit, printed[unit]))
     return rows
 
 
@@ -67,7 +72,7 @@ def _histogram(unit: str, counts: list[int], q99: int) -> str:
     return table(rows)
 
 
-def format_statistics(statistics: dict[str, Any]) -> str:
+def format_statistics(statistics: JsonObject) -> str:
     tokenizer = statistics["tokenizer"] or "the dataset's tokenizer"
     histograms = (
         _histogram(unit, counts, statistics["combined"][unit]["q99"])

@@ -3,20 +3,24 @@
 import base64
 import io
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
 from ..codec import SentComp
 from ..evaluation.errors import SAMPLED_LENGTHS, Errors
-from ..evaluation.examples import marked
-from ..runtime.output import atomic_write, write_json
+from ..evaluation.examples import marked_spans
+from ..runtime.output import JsonObject, atomic_write, write_json
 from ..runtime.terminal import logger, printable
 from .plots import accuracy_by_length
 from .scores import describe_condition, describe_repeats, score_rows
 
 
-def write_report(codec: SentComp, scores: dict[str, Any], errors: Errors, folder: Path) -> None:
+def write_report(codec: SentComp, scores: JsonObject, errors: Errors, folder: Path) -> None:
+    """Write `index.html`, its plot and `scores.json` to `folder`, which must be new or empty."""
+    sample = [
+        (marked_spans(codec, reference, prediction), marked_spans(codec, prediction, reference))
+        for prediction, reference in errors.sample
+    ]
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -34,7 +38,7 @@ def write_report(codec: SentComp, scores: dict[str, Any], errors: Errors, folder
         repeats=describe_repeats(errors.counts) if errors.counts["count"] else "",
         lengths=SAMPLED_LENGTHS,
         eligible=errors.eligible,
-        sample=[(marked(codec, b, a), marked(codec, a, b)) for a, b in errors.sample],
+        sample=sample,
     )
     with atomic_write(folder) as draft:
         draft.mkdir()

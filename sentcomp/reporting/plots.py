@@ -1,34 +1,39 @@
 """Plots of scores and of a corpus. Each function returns a matplotlib `Figure`."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..evaluation import paper
+from ..evaluation.scoring import LengthScore
+from ..runtime.output import JsonObject
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MOST_POINTS = 32
 
-Curve = tuple[list[dict[str, Any]], str, str]  # `by_length` rows, a label and a line format
+Curve = tuple[list[LengthScore], str, str]  # `by_length` rows, a label and a line format
 
 
-def new_figure(width: float, height: float) -> Any:
+def new_figure(width: float, height: float) -> "Figure":
     from matplotlib.figure import Figure  # slow to import, and few commands plot
 
     return Figure(figsize=(width, height), dpi=110, layout="constrained")
 
 
-def _points(by_length: list[dict[str, Any]], step: int) -> tuple[np.ndarray, ...]:
+def _points(by_length: list[LengthScore], step: int) -> tuple[np.ndarray, ...]:
     """Lengths, accuracy in percent and sentence counts, `step` lengths to a point."""
-    lengths, accuracy, sentences = (
-        np.array([row[key] for row in by_length]) for key in ("length", "accuracy", "sentences")
-    )
+    lengths = np.array([row["length"] for row in by_length])
+    percent = 100 * np.array([row["accuracy"] for row in by_length])
+    sentences = np.array([row["sentences"] for row in by_length])
     _, bins = np.unique(lengths // step, return_inverse=True)
     counts = np.bincount(bins, sentences)
-    means = (np.bincount(bins, values * sentences) / counts for values in (lengths, 100 * accuracy))
-    return *means, counts
+    mean_lengths = np.bincount(bins, lengths * sentences) / counts
+    return mean_lengths, np.bincount(bins, percent * sentences) / counts, counts
 
 
-def accuracy_by_length(curves: list[Curve]) -> Any:
+def accuracy_by_length(curves: list[Curve]) -> "Figure":
     """The curves, above the number of sentences behind the first one's points."""
     figure = new_figure(7, 4.4)
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(3.5, 1))
@@ -45,7 +50,7 @@ def accuracy_by_length(curves: list[Curve]) -> Any:
     return figure
 
 
-def length_histograms(statistics: dict[str, Any]) -> Any:
+def length_histograms(statistics: JsonObject) -> "Figure":
     """The paper's Figures 1 to 3."""
     figure = new_figure(9, 2.9)
     for axes, (unit, counts) in zip(

@@ -1,9 +1,12 @@
 """Scores and round trips as text for a terminal."""
 
+import math
 import sys
-from typing import Any
 
 from ..evaluation.examples import RoundTrip
+from ..evaluation.scoring import LengthScore
+from ..evaluation.similarity import PairScores
+from ..runtime.output import JsonObject
 from ..runtime.terminal import printable, table
 
 _SCORES = {
@@ -15,13 +18,19 @@ _SCORES = {
 _LENGTH_BANDS = ((0, 15), (16, 31), (32, 63), (64, 95), (96, 127), (128, None))
 
 
-def describe_condition(scores: dict[str, Any]) -> str:
-    parts = [f"noise {scores['noise']:g}"] if scores["noise"] else []
-    parts += [scores["dtype"]] if scores["dtype"] != "float32" else []
-    return ", ".join(parts + ["without layers"] * scores["without_layers"])
+def describe_condition(scores: JsonObject) -> str:
+    """How these scores' condition differs from a clean one, or else the empty string."""
+    parts = []
+    if scores["noise"]:
+        parts.append(f"noise {scores['noise']:g}")
+    if scores["dtype"] != "float32":
+        parts.append(scores["dtype"])
+    if scores["without_layers"]:
+        parts.append("without layers")
+    return ", ".join(parts)
 
 
-def score_rows(scores: dict[str, Any], others: dict[str, dict[str, Any]]) -> list[list[str]]:
+def score_rows(scores: JsonObject, others: dict[str, JsonObject]) -> list[list[str]]:
     named = {
         "From the vector alone": scores,
         "Told the length": scores["told_length"],
@@ -29,25 +38,30 @@ def score_rows(scores: dict[str, Any], others: dict[str, dict[str, Any]]) -> lis
         "Control: random tokens": scores["random_tokens"],
         **others,
     }
-    return [["", *_SCORES.values()]] + [
-        [name, *(f"{row[key]:.2%}" if key in row else "" for key in _SCORES)]
-        for name, row in named.items()
-    ]
+    rows = [["", *_SCORES.values()]]
+    for name, own in named.items():
+        percentages = [f"{own[key]:.2%}" if key in own else "" for key in _SCORES]
+        rows.append([name, *percentages])
+    return rows
 
 
-def format_scores(scores: dict[str, Any], others: dict[str, dict[str, Any]]) -> str:
-    title = ", ".join(
-        filter(None, [f"{scores['sentences']:,} sentences", describe_condition(scores)])
-    )
-    bands = [["Tokens", "Sentences", "Mean"]]
+def _band_rows(by_length: list[LengthScore]) -> list[list[str]]:
+    rows = [["Tokens", "Sentences", "Mean"]]
     for low, high in _LENGTH_BANDS:
-        rows = [x for x in scores["by_length"] if low <= x["length"] <= (high or x["length"])]
-        if count := sum(row["sentences"] for row in rows):
-            mean = sum(row["accuracy"] * row["sentences"] for row in rows) / count
-            bands.append(
-                [f"{low} to {high}" if high else f"{low} or more", f"{count:,}", f"{mean:.2%}"]
-            )
-    parts = [title, table(score_rows(scores, others)), table(bands)]
+        band = [row for row in by_length if low <= row["length"] <= (high or math.inf)]
+        if count := sum(row["sentences"] for row in band):
+            mean = sum(row["accuracy"] * row["sentences"] for row in band) / count
+            label = f"{low} to {high}" if high else f"{low} or more"
+            rows.append([label, f"{count:,}", f"{mean:.2%}"])
+    return rows
+
+
+def format_scores(scores: JsonObject, others: dict[str, JsonObject]) -> str:
+    """The results of `evaluation.scoring.score`, with a further row for each of `others`."""
+    title = f"{scores['sentences']:,} sentences"
+    if condition := describe_condition(scores):
+        title += f", {condition}"
+    parts = [title, table(score_rows(scores, others)), table(_band_rows(scores["by_length"]))]
     if scores["wrong_tokens"]["count"]:
         parts.append(describe_repeats(scores["wrong_tokens"]))
     if scores["over_limit"]:
@@ -71,7 +85,7 @@ def describe_repeats(wrong: dict[str, int]) -> str:
     )
 
 
-def format_pairs(scores: dict[str, Any]) -> str:
+def format_pairs(scores: PairScores) -> str:
     return f"Spearman correlation on {scores['pairs']:,} pairs: {100 * scores['spearman']:.1f}"
 
 
@@ -92,11 +106,11 @@ def verdict(trip: RoundTrip) -> str:
     return f"{trip.tokens} token(s), {trip.wrong_tokens} wrong{unknown}.{lossy}"
 
 
-def start_label(results: dict[str, Any]) -> str:
+def start_label(results: JsonObject) -> str:
     return "before fine-tuning" if results["settings"].get("model") else "untrained"
 
 
-def control_rows(results: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def control_rows(results: JsonObject) -> dict[str, JsonObject]:
     """The rest of a run's scores, by the name of each row."""
     rows = {f"Control: {start_label(results)}": results["test"]["untrained"]}
     for scores in results["conditions"]:

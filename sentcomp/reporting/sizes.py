@@ -1,13 +1,14 @@
 """Parameter counts as a table, beside those that the paper prints."""
 
-from typing import Any
-
 from ..evaluation import paper
 
 
-def size_rows(results: dict[str, Any]) -> list[list[str]]:
+def size_rows(results: dict[str, dict[str, dict[str, int]]]) -> list[list[str]]:
     by_width = results["parameters"]
-    rows = [["Millions", *(x for width in by_width for x in (f"d = {width}", "Paper"))]]
+    header = ["Millions"]
+    for width in by_width:
+        header += [f"d = {width}", "Paper"]
+    rows = [header]
     for part in next(iter(by_width.values())):
         printed = paper.MILLIONS_OF_PARAMETERS.get(part)
         row = [part]

@@ -1,33 +1,25 @@
 """The results of `sentcomp bench` as a table."""
 
-from typing import Any
-
+from ..evaluation.bench import BenchResults
 from ..runtime.terminal import table
 
 
-def bench_rows(results: dict[str, Any]) -> list[list[str]]:
+def bench_rows(results: BenchResults) -> list[list[str]]:
     rows = [["Sentences per second", "Ours", "Peer", "Ratio", "Range"]]
-    peers = {
-        "round_trip": "Round trip, against the paper's best shape",
-        "encode": "Encoding, against the teacher",
+    comparisons = {
+        "Round trip, against the paper's best shape": results["round_trip"],
+        "Encoding, against the teacher": results["encode"],
     }
-    for key, title in peers.items():
-        rates = results[key]["per_second"]
-        for dtype, ratio in results[key]["ratio"].items():
-            spread = "{:.0f} to {:.0f}".format(*results[key]["ratio_range"][dtype])
-            rows.append(
-                [
-                    f"{title} in {dtype}",
-                    f"{rates['ours']:,.0f}",
-                    f"{rates[dtype]:,.1f}",
-                    f"{ratio:.0f}×",
-                    spread,
-                ]
-            )
+    for title, comparison in comparisons.items():
+        rates = comparison["per_second"]
+        for dtype, ratio in comparison["ratio"].items():
+            lowest, highest = comparison["ratio_range"][dtype]
+            speeds = [f"{rates['ours']:,.0f}", f"{rates[dtype]:,.1f}"]
+            ratios = [f"{ratio:.0f}×", f"{lowest:.0f} to {highest:.0f}"]
+            rows.append([f"{title} in {dtype}", *speeds, *ratios])
     return rows
 
 
-def format_bench(results: dict[str, Any]) -> str:
-    return "{device}, {threads} threads\n\n".format(**results["hardware"]) + table(
-        bench_rows(results)
-    )
+def format_bench(results: BenchResults) -> str:
+    hardware = results["hardware"]
+    return f"{hardware['device']}, {hardware['threads']} threads\n\n{table(bench_rows(results))}"

@@ -1,10 +1,11 @@
 """Imports of what only some users install."""
 
 import importlib
-from typing import Any
+from types import ModuleType
 
 
-def require(module: str, extra: str) -> Any:
+def require(module: str, extra: str) -> ModuleType:
+    """Import `module`, or else say which of our extras installs it."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:

@@ -4,7 +4,16 @@ import os
 import platform
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict
+
+if TYPE_CHECKING:
+    import torch
+
+
+class Hardware(TypedDict):
+    device: str
+    threads: int
+    torch: str  # its version
 
 
 def core_count() -> int:
@@ -39,7 +48,7 @@ def describe_cpu() -> str:
     return f"{_cpu_info('model name') or platform.machine()}, {instructions}"
 
 
-def describe_hardware(device: Any) -> dict[str, Any]:
+def describe_hardware(device: "torch.device") -> Hardware:
     import torch
 
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else describe_cpu()

@@ -11,6 +11,9 @@ from typing import Any
 
 import psutil
 
+# A record whose keys depend on what was run, such as `results.json`.
+JsonObject = dict[str, Any]
+
 
 def check_free(target: Path, overwrite: bool = False) -> None:
     """Refuse a target that holds something. An empty folder holds nothing."""
@@ -20,7 +23,11 @@ def check_free(target: Path, overwrite: bool = False) -> None:
 
 @contextmanager
 def atomic_write(target: Path, overwrite: bool = False) -> Iterator[Path]:
-    """Yield a hidden path to build a file or folder at, and move it to `target` on success."""
+    """Yield a hidden path to build a file or folder at, and move it to `target` on success.
+
+    Raises:
+        FileExistsError: `target` holds something, and `overwrite` is false.
+    """
     check_free(target, overwrite)
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -41,7 +48,7 @@ def atomic_write(target: Path, overwrite: bool = False) -> Iterator[Path]:
         remove(draft)
 
 
-def write_json(target: Path, content: Any) -> None:
+def write_json(target: Path, content: object) -> None:
     with atomic_write(target, overwrite=True) as draft:
         draft.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", "utf-8")
 
@@ -66,3 +73,10 @@ def _remove_abandoned_drafts(target: Path) -> None:
         match = re.fullmatch(rf"\.{re.escape(target.name)}\.(\d+)\.partial", sibling.name)
         if match and (int(match[1]) == os.getpid() or not psutil.pid_exists(int(match[1]))):
             remove(sibling)
+
+
+def is_vacant(folder: Path) -> bool:
+    """Whether `folder` is missing, or is a folder with only hidden files in it."""
+    if not folder.is_dir():
+        return not folder.exists()
+    return all(path.name.startswith(".") for path in folder.iterdir())

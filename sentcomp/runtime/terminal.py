@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 from tqdm import tqdm
 
@@ -47,13 +46,17 @@ def log_to_standard_error() -> None:
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(len(row[column]) for row in rows) for column in range(len(rows[0]))]
-    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
-    return "\n".join("  ".join(line).rstrip() for line in lines)
+    """Rows in aligned columns: the first to the left, and the rest to the right."""
+    rows = [list(map(printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=False)]
+    lines = []
+    for label, *cells in rows:
+        aligned = [label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]
+        lines.append("  ".join(aligned).rstrip())
+    return "\n".join(lines)
 
 
-def progress(description: str, total: int | None, unit: str, **options: Any) -> tqdm:
+def progress(description: str, total: int | None, unit: str, **options: object) -> tqdm:
     """A bar on standard error that appears only once the work has lasted two seconds."""
     return tqdm(
         desc=description,

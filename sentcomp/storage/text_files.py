@@ -3,9 +3,9 @@
 import codecs
 import hashlib
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from ..data_prep.decoding import TextFile, byte_blocks, error_handler
+from ..runtime.output import JsonObject
 
 _CHARACTERS_PER_READ = 2**17
 
@@ -41,7 +41,7 @@ def _digest(blocks: Iterable[bytes]) -> str:
     return digest.hexdigest()
 
 
-def describe_text(file: TextFile) -> dict[str, Any]:
+def describe_text(file: TextFile) -> JsonObject:
     """What is needed to write the file back and check it. Refuses one that would change."""
     digest = _digest(byte_blocks(file.path, file.name))
     with file.open() as handle:

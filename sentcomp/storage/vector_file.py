@@ -5,7 +5,6 @@ import itertools
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +15,7 @@ from ..codec.exact import exact_vectors, round_trips
 from ..codec.precision import restore, store
 from ..data_prep.decoding import TextFile
 from ..data_prep.sources import LocalSource, Source
-from ..runtime.output import atomic_write
+from ..runtime.output import JsonObject, atomic_write
 from ..runtime.terminal import first_line, logger, progress
 from .text_files import describe_text, original_bytes, read_pieces
 
@@ -44,7 +43,7 @@ def _record_batches(
         yield places, texts, codec.tokens.tokenize_within_limit(texts, places)
 
 
-def _describe_records(codec: SentComp, source: Source, column: str | None) -> dict[str, Any]:
+def _describe_records(codec: SentComp, source: Source, column: str | None) -> JsonObject:
     """Reads every record, so that a bad one shows before any is encoded."""
     rows = empty = 0
     line_breaks = False
@@ -67,7 +66,8 @@ def _record_vectors(
             vectors = codec.tokens.encode(sentences)
             exact = round_trips(codec.tokens, texts, vectors, dtype)
             inexact += exact.count(False)
-            first = first or (None if all(exact) else places[exact.index(False)])
+            if first is None and not all(exact):
+                first = places[exact.index(False)]
             yield vectors
             bar.update(len(texts))
     if inexact:
@@ -84,17 +84,30 @@ def encode_file(
     column: str | None,
     overwrite: bool,
 ) -> int:
-    """Write `source`'s vectors to `out`, and return how many there are."""
-    if (
-        isinstance(source, LocalSource)
-        and source.text_file
-        and source.format == "text"
-        and not lines
-    ):
-        about, batches = (
-            describe_text(source.text_file),
-            _text_vectors(codec, source.text_file, dtype),
-        )
+    """Write a source's vectors to a Parquet file.
+
+    Args:
+        codec: the model.
+        source: a text file is cut into pieces that decode byte for byte. Anything else gives a
+            vector for each record.
+        out: the file to write, which appears whole or not at all.
+        dtype: the type to store vectors in.
+        lines: take each line of a text file as a record.
+        column: the column that holds a record's text, or `None` to look for it.
+        overwrite: replace `out` if it exists.
+
+    Returns:
+        The number of vectors.
+
+    Raises:
+        ValueError: a record is over the token limit, or the text would not come back exactly.
+    """
+    text_file = None
+    if isinstance(source, LocalSource) and source.format == "text":
+        text_file = source.text_file
+    if text_file and not lines:
+        about = describe_text(text_file)
+        batches = _text_vectors(codec, text_file, dtype)
     else:
         about = _describe_records(codec, source, column)
         batches = _record_vectors(codec, source, column, dtype, about["rows"])
@@ -105,7 +118,8 @@ def encode_file(
     }
     width = codec.model.config.hidden_size
     fields = [("vector", pa.list_(pa.from_numpy_dtype(np.dtype(dtype)), width))]
-    fields += [("scale", pa.float32())] * (dtype == "int8")
+    if dtype == "int8":
+        fields.append(("scale", pa.float32()))
     schema = pa.schema(fields, metadata={_METADATA_KEY: json.dumps(about)})
     settings = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
     rows = 0
@@ -180,13 +194,24 @@ class VectorFile:
 
     def _records(self, codec: SentComp, as_json: bool) -> Iterator[bytes]:
         for texts in self._sentences(codec):
-            lines = (
-                (json.dumps({"text": x}, ensure_ascii=False) for x in texts) if as_json else texts
-            )
-            yield "".join(f"{line}\n" for line in lines).encode()
+            if as_json:
+                texts = [json.dumps({"text": text}, ensure_ascii=False) for text in texts]
+            yield "".join(f"{line}\n" for line in texts).encode()
 
     def decode(self, codec: SentComp, out_suffix: str = "") -> Iterator[bytes]:
-        """A text file's own bytes; or a line for each record, as JSON if need be or asked for."""
+        """Decode the file, a block of bytes at a time.
+
+        Args:
+            codec: the model that wrote it.
+            out_suffix: the extension of the file that the bytes are for, if any.
+
+        Returns:
+            A text file's own bytes, or else a line for each record. The lines are JSON if
+            `out_suffix` asks for that, or if a record holds a line break.
+
+        Raises:
+            ValueError: other weights wrote the file, or it is damaged.
+        """
         if self._about["weights"] not in codec.tokens.known_fingerprints:
             raise ValueError(
                 f"{self._path}: was written by other weights ({self._about['model']!r}, "

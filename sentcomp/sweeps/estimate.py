@@ -6,7 +6,6 @@ import statistics
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
@@ -21,6 +20,7 @@ from ..autoencoder.plan import (
 from ..autoencoder.trainer import SentCompTrainer
 from ..data_prep.dataset import PreparedDataset
 from ..runtime.hardware import describe_hardware
+from ..runtime.output import JsonObject
 from ..runtime.terminal import progress
 from ..training.arguments import training_arguments, use_cores
 from ..training.recipe import Recipe
@@ -46,18 +46,18 @@ class _Stopwatch(TrainerCallback):
         last, self._last = self._last, time.perf_counter()
         return self._last - last
 
-    def on_pre_optimizer_step(self, *_: Any, **__: Any) -> None:
+    def on_pre_optimizer_step(self, *_: object, **__: object) -> None:
         self.batches.append(self._lap())
 
     def on_step_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **parts: Any
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **parts: object
     ) -> None:
         self.updates.append(self._lap())
         if state.global_step >= _FEWEST_STEPS and sum(self.batches[1:]) > _ENOUGH_SECONDS:
             control.should_training_stop = True
 
 
-def _time(recipe: Recipe, dataset: PreparedDataset) -> dict[str, Any]:
+def _time(recipe: Recipe, dataset: PreparedDataset) -> JsonObject:
     use_cores(recipe.run.threads)
     arguments, base = training_arguments(recipe), base_codec(recipe)
     config = checked_config(recipe, base)
@@ -94,8 +94,8 @@ def _time(recipe: Recipe, dataset: PreparedDataset) -> dict[str, Any]:
     }
 
 
-def estimate(grid: Grid, cells: list[Cell]) -> dict[str, Any]:
-    known: dict[str, dict[str, Any]] = {}
+def estimate(grid: Grid, cells: list[Cell]) -> JsonObject:
+    known: dict[str, JsonObject] = {}
     entries = []
     with tempfile.TemporaryDirectory() as scratch, progress("Timing", len(cells), "cells") as bar:
         dataset = shared_dataset(grid, Path(scratch))

@@ -4,13 +4,12 @@ import dataclasses
 import itertools
 import re
 from pathlib import Path
-from typing import Any
 
 from ..autoencoder.plan import base_codec, checked_config
 from ..autoencoder.recipe import load_recipe
 from ..data_prep.options import SplitOptions
 from ..training.arguments import training_arguments
-from ..training.recipe import Recipe, overlay, read_settings
+from ..training.recipe import Recipe, Settings, overlay, read_settings
 
 CELLS = "cells"
 _GRIDS = Path(__file__).parents[1] / "recipes" / "grids"
@@ -24,23 +23,23 @@ _FOR_ALL_CELLS = ("data", "output_dir", *(x.name for x in dataclasses.fields(Spl
 class Cell:
     index: int
     name: str
-    changes: dict[str, Any]  # how it differs from the grid's settings
-    flags: dict[str, Any]  # all that `load_recipe` needs
+    changes: Settings  # how it differs from the grid's settings
+    flags: Settings  # all that `load_recipe` needs
 
     @property
     def folder(self) -> Path:
         return Path(self.flags["output_dir"])
 
-    def recipe(self, **more: Any) -> Recipe:
+    def recipe(self, **more: object) -> Recipe:
         return load_recipe(self.flags | more)
 
 
 @dataclasses.dataclass(frozen=True)
 class Grid:
     folder: Path
-    settings: dict[str, Any]
+    settings: Settings
     shrink: dict[str, int]
-    axes: dict[str, list[Any]]
+    axes: dict[str, list[object]]
     cells: list[Cell]  # every combination of the axes, then the named cells
 
     def choose(self, index: int | None) -> list[Cell]:
@@ -49,7 +48,7 @@ class Grid:
         return self.cells if index is None else [self.cells[index]]
 
 
-def _sections(name: str) -> dict[str, dict[str, Any]]:
+def _sections(name: str) -> dict[str, Settings]:
     content = read_settings(name, "grid", _GRIDS)
     for key, section in content.items():
         if key not in _SECTIONS:
@@ -84,15 +83,27 @@ def _check(cell: Cell, earlier: list[Cell]) -> None:
     training_arguments(recipe)
 
 
-def load_grid(name: str, flags: dict[str, Any]) -> Grid:
-    """A cell's own settings override flags, which override the grid's, and those the recipe's."""
+def load_grid(name: str, flags: Settings) -> Grid:
+    """Read a grid, and check the settings of every cell.
+
+    A cell's own settings override flags, which override the grid's, and those the recipe's.
+
+    Args:
+        name: a bundled grid's name, or a YAML file.
+        flags: from `parse_flags`, for every cell.
+
+    Raises:
+        ValueError: the grid is malformed, or a cell could not run. The message names the cell.
+    """
     sections = _sections(name)
     axes, settings = sections["grid"], overlay(sections["settings"], flags)
     for key in flags.keys() & axes.keys():
         raise ValueError(f"{name} varies {key}, so a flag cannot set it; choose one with --cell")
     folder = Path(str(settings.pop("output_dir", f"runs/sweep-{Path(name).stem}")))
-    listed = [dict(zip(axes, x, strict=True)) for x in itertools.product(*axes.values()) if x]
-    named = [(" ".join(f"{k}={v}" for k, v in changes.items()), changes) for changes in listed]
+    named = []
+    for values in itertools.product(*axes.values()) if axes else ():
+        changes = dict(zip(axes, values, strict=True))
+        named.append((" ".join(f"{key}={value}" for key, value in changes.items()), changes))
     named += [(str(key), changes or {}) for key, changes in sections["cells"].items()]
     if not named:
         raise ValueError(f"{name}: has no cells; add a `grid:` of values, or named `cells:`")

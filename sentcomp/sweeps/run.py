@@ -8,35 +8,41 @@ import multiprocessing.connection
 import shutil
 import sys
 from collections.abc import Generator, Iterator
-from typing import Any
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from transformers.utils.logging import disable_progress_bar
 
 from ..autoencoder.job import AutoencoderJob
 from ..hub.export import RESULTS
 from ..runtime.hardware import core_count
-from ..runtime.output import atomic_write, write_json
+from ..runtime.output import JsonObject, atomic_write, is_vacant, write_json
 from ..runtime.provenance import recorded_command
 from ..runtime.terminal import describe_error, first_line, log_to_standard_error, logger
 from ..training.arguments import training_arguments
 from ..training.data import data_digests
 from ..training.folder import check_owner, identity
+from ..training.recipe import Settings
 from ..training.run import train
 from .data import shared_dataset
 from .grid import CELLS, Cell, Grid
 from .summary import summarise
 from .tables import format_sweep
 
+if TYPE_CHECKING:
+    from multiprocessing.context import ForkServerContext, SpawnContext
+
 _LONGEST_MESSAGE = 1000  # fits a pipe's buffer, so that a cell never waits to be heard
 
 
-def _as_words(flags: dict[str, Any]) -> Iterator[str]:
+def _as_words(flags: Settings) -> Iterator[str]:
     for key, value in flags.items():
         yield f"--{key}"
         yield value if isinstance(value, str) else json.dumps(value)
 
 
-def _run_cell(cell: Cell, shared: dict[str, Any], failures: Any) -> None:
+def _run_cell(cell: Cell, shared: Settings, failures: Connection) -> None:
     log_to_standard_error()
     disable_progress_bar()
     command = recorded_command("accelerate launch train.py", list(_as_words(cell.flags | shared)))
@@ -52,7 +58,7 @@ def _run_cell(cell: Cell, shared: dict[str, Any], failures: Any) -> None:
         shutil.rmtree(checkpoint)
 
 
-def _context() -> Any:
+def _context() -> "SpawnContext | ForkServerContext":
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
@@ -61,12 +67,26 @@ def _context() -> Any:
     return context
 
 
+class _Running(NamedTuple):
+    cell: Cell
+    process: BaseProcess
+    receiver: Connection
+    sender: Connection  # held open, because a closed pipe would look like a message
+
+    def error(self) -> str | None:
+        """Why the process failed, if it did. It must have ended."""
+        if self.receiver.poll():
+            return self.receiver.recv()
+        code = self.process.exitcode
+        return f"its process ended with code {code}" if code else None
+
+
 def _outcomes(
-    cells: list[Cell], shared: dict[str, Any], jobs: int
+    cells: list[Cell], shared: Settings, jobs: int
 ) -> Generator[tuple[Cell, str | None], None, None]:
     """Each cell as it ends, with its error if it had one."""
     context, waiting = _context(), list(cells)
-    running: dict[Any, tuple[Cell, Any, Any]] = {}
+    running: dict[int, _Running] = {}  # by the handle that is ready once the process ends
     try:
         while waiting or running:
             while waiting and len(running) < jobs:
@@ -74,35 +94,33 @@ def _outcomes(
                 logger.info(
                     f"starting cell {cell.index} ({cell.name}), with {len(waiting)} to come"
                 )
-                failures = context.Pipe(duplex=False)
-                process = context.Process(target=_run_cell, args=(cell, shared, failures[1]))
+                receiver, sender = context.Pipe(duplex=False)
+                process = context.Process(target=_run_cell, args=(cell, shared, sender))
                 process.start()
-                running[process.sentinel] = cell, process, failures
+                running[process.sentinel] = _Running(cell, process, receiver, sender)
             for sentinel in multiprocessing.connection.wait(list(running)):
-                cell, process, (heard, _) = running.pop(sentinel)
-                process.join()
-                unexplained = f"its process ended with code {process.exitcode}"
-                yield cell, heard.recv() if heard.poll() else process.exitcode and unexplained
+                ended = running.pop(cast(int, sentinel))
+                ended.process.join()
+                yield ended.cell, ended.error()
     finally:
-        for _, process, _ in running.values():
-            process.terminate()  # a cell that is training saves a checkpoint first
-        for _, process, _ in running.values():
-            process.join()
+        for each in running.values():
+            each.process.terminate()  # a cell that is training saves a checkpoint first
+        for each in running.values():
+            each.process.join()
 
 
 def _claim(grid: Grid) -> None:
     folder = grid.folder
-    is_ours = (folder / CELLS).is_dir() or not folder.exists()
-    if not is_ours and (not folder.is_dir() or any(x.name[0] != "." for x in folder.iterdir())):
+    if not (folder / CELLS).is_dir() and not is_vacant(folder):
         raise FileExistsError(f"{folder} is not a sweep's folder; choose another --output_dir")
     (folder / CELLS).mkdir(parents=True, exist_ok=True)
 
 
-def sweep(grid: Grid, cells: list[Cell], jobs: int, command: str) -> dict[str, Any]:
+def sweep(grid: Grid, cells: list[Cell], jobs: int, command: str) -> JsonObject:
     """Run those of `cells` that are not finished, and return the whole grid's results so far."""
     _claim(grid)
     dataset = shared_dataset(grid, grid.folder)
-    shared: dict[str, Any] = {"data": str(dataset.folder)}
+    shared: Settings = {"data": str(dataset.folder)}
     if jobs > 1:
         threads = grid.settings.get("threads", max(1, core_count() // jobs))
         shared |= {"threads": threads, "disable_tqdm": True}
@@ -115,7 +133,7 @@ def sweep(grid: Grid, cells: list[Cell], jobs: int, command: str) -> dict[str, A
         logger.info(f"skipping {len(cells) - len(unfinished)} finished cell(s)")
     errors: dict[int, str] = {}
 
-    def save() -> dict[str, Any]:
+    def save() -> JsonObject:
         results = {"command": command, **summarise(grid, dataset, errors)}
         write_json(grid.folder / "sweep.json", results)
         with atomic_write(grid.folder / "table.txt", overwrite=True) as draft:

@@ -1,32 +1,40 @@
 """A sweep's record: the few figures of each cell that tables and plots need."""
 
 import json
-from typing import Any
 
 from ..data_prep.dataset import PreparedDataset
 from ..hub.export import RESULTS
 from ..reporting.scores import describe_condition
+from ..runtime.output import JsonObject
 from ..runtime.provenance import public_path
+from ..training.recipe import Settings
 from .grid import Cell, Grid
 
 _SCORES = ("mean_accuracy", "weighted_accuracy", "exact_match")
 
 
-def _brief(scores: dict[str, Any]) -> dict[str, float]:
+def _brief(scores: JsonObject) -> dict[str, float]:
     return {key: round(scores[key], 5) for key in _SCORES}
 
 
-def _public(settings: dict[str, Any]) -> dict[str, Any]:
+def _public_value(value: object) -> object:
+    return public_path(value) if isinstance(value, str) else value
+
+
+def _public(settings: Settings) -> Settings:
     shown = {key: value for key, value in settings.items() if key not in ("data", "hub_token")}
-    return {key: public_path(x) if isinstance(x, str) else x for key, x in shown.items()}
+    return {key: _public_value(value) for key, value in shown.items()}
 
 
-def _entry(cell: Cell, error: str | None) -> dict[str, Any]:
+def _entry(cell: Cell, error: str | None) -> JsonObject:
     entry = {"index": cell.index, "name": cell.name, "changes": _public(cell.changes)}
     if not (cell.folder / RESULTS).exists():
         return entry | ({"error": error} if error else {})
     run = json.loads((cell.folder / RESULTS).read_text("utf-8"))
     test = run["test"]
+    by_length = {}
+    for key in ("length", "sentences", "accuracy"):
+        by_length[key] = [round(row[key], 4) for row in test["by_length"]]
     return entry | {
         "seed": run["settings"]["seed"],
         "hardware": run["hardware"],
@@ -37,19 +45,17 @@ def _entry(cell: Cell, error: str | None) -> dict[str, Any]:
         **{key: _brief(test[key]) for key in ("told_length", "random_tokens", "untrained")},
         "conditions": {describe_condition(each): _brief(each) for each in run["conditions"]},
         "wrong_tokens": test["wrong_tokens"],
-        "by_length": {
-            key: [round(row[key], 4) for row in test["by_length"]]
-            for key in ("length", "sentences", "accuracy")
-        },
+        "by_length": by_length,
     }
 
 
-def summarise(grid: Grid, dataset: PreparedDataset, errors: dict[int, str]) -> dict[str, Any]:
+def summarise(grid: Grid, dataset: PreparedDataset, errors: dict[int, str]) -> JsonObject:
     """A cell has `scores` once it is finished, or `error` if it has just failed."""
+    axes = {key: list(map(_public_value, values)) for key, values in grid.axes.items()}
     return {
         "settings": _public(grid.settings),
         "shrink": grid.shrink,
-        "axes": {key: [_public({key: x})[key] for x in grid.axes[key]] for key in grid.axes},
+        "axes": axes,
         "data": {key: dataset.manifest[key] for key in ("sources", "splits")},
         "cells": [_entry(cell, errors.get(cell.index)) for cell in grid.cells],
     }

@@ -2,42 +2,43 @@
 
 import itertools
 import math
-from typing import Any
 
 from ..evaluation import paper
+from ..runtime.output import JsonObject
 from ..runtime.terminal import table
 
 _SYMBOLS = {"num_hidden_layers": "ℓ", "hidden_size": "d", "multiplier": "m"}
 
 
-def _percent(cell: dict[str, Any], group: str, score: str) -> str:
+def _percent(cell: JsonObject, group: str, score: str) -> str:
     if group in cell:
         return f"{100 * cell[group][score]:.2f}"
     return "failed" if "error" in cell else "-"
 
 
-def _grid_size(results: dict[str, Any]) -> int:
+def _grid_size(results: JsonObject) -> int:
     return math.prod(map(len, results["axes"].values())) if results["axes"] else 0
 
 
-def grid_rows(results: dict[str, Any], group: str) -> list[list[str]]:
+def grid_rows(results: JsonObject, group: str) -> list[list[str]]:
     """The first axis goes down the side, and the others across the top."""
-    axes = {
-        _SYMBOLS.get(key, key): ["∞" if str(x) == "inf" else str(x) for x in values]
-        for key, values in results["axes"].items()
-    }
-    (side, side_values), *across = axes.items()
-    columns = list(itertools.product(*(values for _, values in across)))
-    rows = [["", name, *(x[depth] for x in columns)] for depth, (name, _) in enumerate(across)]
+    axes = {}
+    for key, values in results["axes"].items():
+        axes[_SYMBOLS.get(key, key)] = ["∞" if str(x) == "inf" else str(x) for x in values]
+    side, *across = axes
+    columns = list(itertools.product(*(axes[name] for name in across)))
+    rows = []
+    for depth, name in enumerate(across):
+        rows.append(["", name, *(column[depth] for column in columns)])
     cells = iter(results["cells"])
-    for value in side_values:
+    for value in axes[side]:
         own = list(itertools.islice(cells, len(columns)))
         for label, score in ((f"{side} = {value}", "mean"), ("", "weighted")):
             rows.append([label, score, *(_percent(x, group, f"{score}_accuracy") for x in own)])
     return rows
 
 
-def cell_rows(cells: list[dict[str, Any]]) -> list[list[str]]:
+def cell_rows(cells: list[JsonObject]) -> list[list[str]]:
     """From the vector alone, then weighted accuracy under each control and condition."""
     conditions = list(dict.fromkeys(name for x in cells for name in x.get("conditions", ())))
     columns = {
@@ -49,13 +50,15 @@ def cell_rows(cells: list[dict[str, Any]]) -> list[list[str]]:
         "random tokens": ("random_tokens", "weighted_accuracy"),
         "untrained": ("untrained", "weighted_accuracy"),
     }
-    return [["", *columns]] + [
-        [x["name"], *(_percent(x | x.get("conditions", {}), *each) for each in columns.values())]
-        for x in cells
-    ]
+    rows = [["", *columns]]
+    for cell in cells:
+        groups = cell | cell.get("conditions", {})
+        percentages = [_percent(groups, group, score) for group, score in columns.values()]
+        rows.append([cell["name"], *percentages])
+    return rows
 
 
-def format_sweep(results: dict[str, Any]) -> str:
+def format_sweep(results: JsonObject) -> str:
     parts = []
     if results["axes"]:
         titles = {
@@ -78,22 +81,23 @@ def duration(seconds: float) -> str:
     return f"{seconds:.1f} seconds"
 
 
-def seconds_at_paper_scale(cell: dict[str, Any]) -> float:
+def seconds_at_paper_scale(cell: JsonObject) -> float:
     return cell["seconds"] * paper.TRAINING_SENTENCES / max(cell["sentences"], 1)
 
 
-def format_estimate(results: dict[str, Any]) -> str:
-    cells, counts = results["cells"], ("parameters", "steps", "sentences")
-    rows = [["Cell", *map(str.capitalize, counts), "Estimate"]]
-    rows += [
-        [f"{x['index']:>2} {x['name']}", *(f"{x[k]:,}" for k in counts), duration(x["seconds"])]
-        for x in cells
-    ]
+def format_estimate(results: JsonObject) -> str:
+    cells, hardware = results["cells"], results["hardware"]
+    rows = [["Cell", "Parameters", "Steps", "Sentences", "Estimate"]]
+    for cell in cells:
+        counts = [f"{cell[key]:,}" for key in ("parameters", "steps", "sentences")]
+        rows.append([f"{cell['index']:>2} {cell['name']}", *counts, duration(cell["seconds"])])
+    total = duration(sum(cell["seconds"] for cell in cells))
+    at_paper_scale = duration(sum(map(seconds_at_paper_scale, cells)))
     return (
         f"{table(rows)}\n\n"
-        f"About {duration(sum(cell['seconds'] for cell in cells))} for {len(cells)} cell(s), one "
-        "at a time, on {device} with {threads} thread(s).\n".format(**results["hardware"])
-        + f"With the paper's {paper.TRAINING_SENTENCES:,} sentences in each, about "
-        f"{duration(sum(map(seconds_at_paper_scale, cells)))}.\n"
+        f"About {total} for {len(cells)} cell(s), one at a time, on {hardware['device']} with "
+        f"{hardware['threads']} thread(s).\n"
+        f"With the paper's {paper.TRAINING_SENTENCES:,} sentences in each, about "
+        f"{at_paper_scale}.\n"
         "This counts training steps alone: no scoring, saving or teacher."
     )

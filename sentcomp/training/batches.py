@@ -16,10 +16,13 @@ _SHUFFLE_ROUNDS = 4
 
 
 def batch_seed(seed: int, batch: int) -> int:
+    """The seed for all that is random in this batch."""
     return int(np.random.SeedSequence([seed, batch]).generate_state(1)[0])
 
 
 class Sampler(Protocol):
+    """Chooses the rows of each numbered batch."""
+
     batches_per_epoch: float
 
     def rows(self, batch: int) -> np.ndarray: ...

@@ -4,11 +4,18 @@ import json
 import re
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from ..runtime.output import flush_to_disk, write_json
 
 _SEAL = "complete.json"
+
+
+class Cost(TypedDict):
+    """What a run has spent on training, over all the times that it was started."""
+
+    seconds: float
+    sentences: int
 
 
 def _checkpoints(run_folder: Path) -> list[Path]:
@@ -16,16 +23,17 @@ def _checkpoints(run_folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: int(path.name.split("-")[1]))
 
 
-def seal(checkpoint: Path, progress: dict[str, Any]) -> None:
+def seal(checkpoint: Path, cost: Cost) -> None:
     """Record each file's size once all are on disk, with what the run has cost so far."""
     flush_to_disk(checkpoint)
-    files = {
-        x.name: x.stat().st_size for x in checkpoint.iterdir() if x.is_file() and x.name != _SEAL
-    }
-    write_json(checkpoint / _SEAL, {"files": files, "progress": progress})
+    files = {}
+    for path in checkpoint.iterdir():
+        if path.is_file() and path.name != _SEAL:
+            files[path.name] = path.stat().st_size
+    write_json(checkpoint / _SEAL, {"files": files, "progress": cost})
 
 
-def sealed_progress(checkpoint: Path) -> dict[str, Any] | None:
+def sealed_cost(checkpoint: Path) -> Cost | None:
     """What `seal` recorded, or `None` if the checkpoint is not whole."""
     try:
         record = json.loads((checkpoint / _SEAL).read_text("utf-8"))
@@ -38,14 +46,14 @@ def sealed_progress(checkpoint: Path) -> dict[str, Any] | None:
 
 
 def last_whole(run_folder: Path) -> Path | None:
-    whole = (x for x in reversed(_checkpoints(run_folder)) if sealed_progress(x) is not None)
-    return next(whole, None)
+    """The latest checkpoint that was saved completely, if there is one."""
+    return next(filter(sealed_cost, reversed(_checkpoints(run_folder))), None)
 
 
 def prune(run_folder: Path, keep: int | None = None, best: str | None = None) -> None:
     """Remove broken checkpoints, and whole ones but the `best` and the last `keep`."""
-    whole = [x for x in _checkpoints(run_folder) if sealed_progress(x) is not None]
-    kept = whole[-keep:] if keep else whole
+    intact = list(filter(sealed_cost, _checkpoints(run_folder)))
+    kept = intact[-keep:] if keep else intact
     for checkpoint in _checkpoints(run_folder):
         if checkpoint not in kept and checkpoint.name != Path(best or "").name:
             shutil.rmtree(checkpoint)

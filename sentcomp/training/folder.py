@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from transformers import TrainingArguments
 
 from ..hub.export import RESULTS
-from ..runtime.output import remove, write_json
+from ..runtime.output import is_vacant, remove, write_json
 from . import checkpoints
 from .recipe import Options, Recipe, Settings
 
@@ -62,15 +62,14 @@ def identity(
 
 
 def _holds_work(folder: Path) -> bool:
+    """Whether the folder has anything that would be costly to make again."""
     return bool(checkpoints.last_whole(folder)) or (folder / RESULTS).exists()
 
 
 def check_owner(folder: Path, run: Identity) -> bool:
     """Whether the folder already holds this run. Refuses one that holds anything else of worth."""
     if not (folder / _SETTINGS).exists():
-        if folder.exists() and (
-            not folder.is_dir() or any(x.name[0] != "." for x in folder.iterdir())
-        ):
+        if not is_vacant(folder):
             raise FileExistsError(f"{folder} is not an empty folder; choose another --output_dir")
         return False
     saved = json.loads((folder / _SETTINGS).read_text("utf-8"))

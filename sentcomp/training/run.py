@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from accelerate import PartialState
 from transformers import PreTrainedTokenizerFast, TrainingArguments
@@ -14,10 +14,12 @@ from ..data_prep.dataset import PreparedDataset
 from ..hub.export import RESULTS, Writer, save_finished_run
 from ..hub.publish import CheckpointPusher, Destination, Publication, push
 from ..runtime.hardware import describe_hardware
+from ..runtime.output import JsonObject
 from ..runtime.provenance import public_path
 from ..runtime.terminal import logger
 from . import checkpoints
 from .arguments import training_arguments, use_cores
+from .checkpoints import Cost
 from .data import as_dataset, data_digests, open_training_data
 from .folder import claim, identity
 from .recipe import Options, Recipe, Settings
@@ -47,10 +49,10 @@ class Job(Protocol):
     def complete_checkpoint(self, folder: Path, name: str) -> None:
         """Add what a checkpoint needs on the Hub."""
 
-    def finish(self, trainer: Any, record: dict[str, Any]) -> Writer:
+    def finish(self, trainer: BaseTrainer, record: JsonObject) -> Writer:
         """Score the trained model, add that to the run's `record`, and return what saves both."""
 
-    def report(self, results: dict[str, Any], dataset: PreparedDataset) -> str:
+    def report(self, results: JsonObject, dataset: PreparedDataset) -> str:
         """The finished run's record, as text for a terminal."""
 
     def publication(self) -> Publication:
@@ -61,7 +63,7 @@ def _resume_point(recipe: Recipe[Options]) -> Path | None:
     named = recipe.training.get("resume_from_checkpoint")
     if named is None or named.lower() == "true":
         return checkpoints.last_whole(recipe.output_dir)
-    if checkpoints.sealed_progress(Path(named)) is None:
+    if checkpoints.sealed_cost(Path(named)) is None:
         raise FileNotFoundError(
             f"{named}: is not a whole checkpoint; leave out the flag to use the last"
         )
@@ -130,7 +132,7 @@ def train(
                 push(job.publication(), destination)
 
 
-def _fit(trainer: BaseTrainer, safeguards: Safeguards, resumed: Path | None) -> dict[str, Any]:
+def _fit(trainer: BaseTrainer, safeguards: Safeguards, resumed: Path | None) -> Cost:
     """Train to the end and return what that cost, or exit if a signal came first."""
     if resumed:
         logger.info(f"resuming from {resumed}")
@@ -142,12 +144,15 @@ def _fit(trainer: BaseTrainer, safeguards: Safeguards, resumed: Path | None) -> 
         logger.warning(f"stopped and saved {saved}; run the same command again to resume")
         sys.exit(128 + safeguards.stop_signal)
     trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)  # ends autocast
-    return safeguards.progress
+    return safeguards.cost
 
 
 def _curve(trainer: BaseTrainer, key: str) -> list[list[float]]:
-    points = [[x["step"], round(x[key], 5)] for x in trainer.state.log_history if key in x]
-    return points[:: -(len(points) // _MOST_CURVE_POINTS + 1)][::-1]
+    """Evenly spaced `[step, value]` pairs from the log, ending at the last."""
+    logged = [entry for entry in trainer.state.log_history if key in entry]
+    stride = len(logged) // _MOST_CURVE_POINTS + 1
+    first = (len(logged) - 1) % stride
+    return [[entry["step"], round(entry[key], 5)] for entry in logged[first::stride]]
 
 
 def _record(
@@ -157,9 +162,9 @@ def _record(
     dataset: PreparedDataset,
     trainer: BaseTrainer,
     score: str,
-    cost: dict[str, Any],
-) -> dict[str, Any]:
-    model: Any = trainer.model
+    cost: Cost,
+) -> JsonObject:
+    model = trainer.model
     return {
         "command": command,
         "recipe": recipe.name,

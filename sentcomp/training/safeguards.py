@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import torch
 from accelerate import PartialState
@@ -15,29 +14,33 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 
 from ..runtime.terminal import logger
 from . import checkpoints
+from .checkpoints import Cost
 
 
 class Safeguards(TrainerCallback):
     def __init__(
         self, keep: int | None, resumed: Path | None, on_sealed: Callable[[Path], None]
     ) -> None:
+        """`keep` is how many checkpoints stay, and `on_sealed` gets each once it is whole."""
         self.stop_signal = 0
         self._keep, self._on_sealed = keep, on_sealed
-        self._before = (checkpoints.sealed_progress(resumed) if resumed else None) or {}
+        earlier = checkpoints.sealed_cost(resumed) if resumed else None
+        self._before = earlier or Cost(seconds=0, sentences=0)
         self._started = time.monotonic()
         self._loss: torch.Tensor | float = 0.0
         self._uncounted = self._sentences = 0
 
     def watch(self, loss: torch.Tensor, sentences: int) -> None:
+        """Count a batch. Its loss is checked at the end of the step."""
         self._loss = self._loss + loss
         self._uncounted += sentences
 
     @property
-    def progress(self) -> dict[str, Any]:
-        """What training has cost so far, earlier sittings included."""
+    def cost(self) -> Cost:
+        """What training has cost so far, before any resumption too."""
         return {
-            "seconds": round(self._before.get("seconds", 0) + time.monotonic() - self._started, 1),
-            "sentences": self._before.get("sentences", 0) + self._sentences,
+            "seconds": round(self._before["seconds"] + time.monotonic() - self._started, 1),
+            "sentences": self._before["sentences"] + self._sentences,
         }
 
     @contextmanager
@@ -57,12 +60,17 @@ class Safeguards(TrainerCallback):
                 signal.signal(number, handler)
 
     def on_train_begin(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **parts: Any
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **parts: object
     ) -> None:
         self._started = time.monotonic()
 
     def on_step_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **parts: Any
+        self,
+        args: TrainingArguments,
+        state: TrainerState,
+        control: TrainerControl,
+        model: torch.nn.Module,
+        **parts: object,
     ) -> None:
         # Summed over processes, so that all of them stop at the same step.
         own = [float(self._loss), self.stop_signal > 0, self._uncounted]
@@ -75,7 +83,7 @@ class Safeguards(TrainerCallback):
         about_to_use = (
             control.should_save or control.should_evaluate or control.should_training_stop
         )
-        weights = parts["model"].parameters() if about_to_use else ()
+        weights = model.parameters() if about_to_use else ()
         if not loss.isfinite() or not all(weight.isfinite().all() for weight in weights):
             last = checkpoints.last_whole(Path(args.output_dir or ""))
             kept = f"the last good checkpoint is {last}" if last else "no checkpoint was saved"
@@ -85,12 +93,12 @@ class Safeguards(TrainerCallback):
             )
 
     def on_save(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **parts: Any
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **parts: object
     ) -> None:
         PartialState().wait_for_everyone()  # each process writes a file of its own
         if state.is_world_process_zero:
             checkpoint = Path(args.output_dir or "", f"checkpoint-{state.global_step}")
-            checkpoints.seal(checkpoint, self.progress)
+            checkpoints.seal(checkpoint, self.cost)
             checkpoints.prune(checkpoint.parent, self._keep, state.best_model_checkpoint)
             if not self.stop_signal:
                 self._on_sealed(checkpoint)

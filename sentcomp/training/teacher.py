@@ -5,7 +5,7 @@ import hashlib
 import json
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import datasets
 import numpy as np
@@ -16,18 +16,23 @@ from ..runtime.hardware import has_fast_bfloat16
 from ..runtime.output import atomic_write
 from ..runtime.terminal import first_line, progress
 
+if TYPE_CHECKING:
+    from sentence_transformers import SentenceTransformer
+
 _TEXTS_PER_FILE = 10_000
 # The teacher's cost goes by tokens and what it teaches by sentences, so short ones are the bargain.
 _CHARACTERS = range(16, 128)
 
 
 class Teacher:
+    """A sentence-transformers model, named by its folder or Hub id and loaded only if needed."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self._library = require("sentence_transformers", "teacher")
 
     @functools.cached_property
-    def model(self) -> Any:
+    def model(self) -> "SentenceTransformer":
         try:
             model = self._library.SentenceTransformer(self.name)
         except (OSError, ValueError) as error:
@@ -37,7 +42,17 @@ class Teacher:
         return model.bfloat16() if has_fast_bfloat16(model.device.type) else model
 
     def vectors(self, texts: list[str]) -> np.ndarray:
-        """Unit vectors in float16. A run that is cut off keeps each file that it finished."""
+        """The teacher's vector for each text, from the cache if it was asked before.
+
+        The cache has a file for each run of 10,000 texts, so a longer list that starts with the
+        same texts reuses it, and a run that is cut off keeps the files that it finished.
+
+        Returns:
+            A float16 row of unit length for each text.
+
+        Raises:
+            FileNotFoundError: the teacher is needed, and cannot be loaded.
+        """
         parts = []
         with progress("Asking the teacher", len(texts), "sentences") as bar:
             for start in range(0, len(texts), _TEXTS_PER_FILE):

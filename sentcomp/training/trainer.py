@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from datasets import Dataset
+from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.data import DataLoader
 from torch.utils.flop_counter import FlopCounterMode
@@ -21,7 +23,11 @@ from transformers import (
     TrainingArguments,
 )
 
+from .options import CommonOptions
 from .safeguards import Safeguards
+
+# The arguments of the model's `forward`, the batch's "seed", and whatever `batch_loss` takes out.
+Batch = dict[str, Any]
 
 
 class _Reporter(TrainerCallback):
@@ -32,7 +38,7 @@ class _Reporter(TrainerCallback):
         self._bar: tqdm | None = None
 
     def on_step_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **parts: Any
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **parts: object
     ) -> None:
         # To Trainer, a run's batches are one long epoch.
         state.epoch = state.global_step / self._steps_per_epoch
@@ -48,9 +54,14 @@ class _Reporter(TrainerCallback):
             self._bar.close()
 
     def on_log(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **parts: Any
+        self,
+        args: TrainingArguments,
+        state: TrainerState,
+        control: TrainerControl,
+        logs: dict[str, float],
+        **parts: object,
     ) -> None:
-        shown = [f"{k} {v:.4g}" for k, v in parts["logs"].items() if k == "loss" or "eval_" in k]
+        shown = [f"{k} {v:.4g}" for k, v in logs.items() if k == "loss" or "eval_" in k]
         if shown and state.is_world_process_zero:
             tqdm.write(
                 f"step {state.global_step}/{state.max_steps}: {', '.join(shown)}", sys.stderr
@@ -58,29 +69,40 @@ class _Reporter(TrainerCallback):
 
 
 class BaseTrainer(Trainer):
-    optimizer: Any
+    """A `Trainer` whose `train_dataset` holds whole, numbered batches.
+
+    A kind of run overrides `learning_rate_for` and `validation_scores`, and perhaps `batch_loss`.
+    """
+
+    optimizer: torch.optim.Optimizer | None
     control: TrainerControl
 
     def __init__(
-        self, options: Any, safeguards: Safeguards, steps_per_epoch: float, **arguments: Any
+        self,
+        options: CommonOptions,
+        safeguards: Safeguards,
+        steps_per_epoch: float,
+        **arguments: object,
     ) -> None:
         super().__init__(callbacks=[safeguards, _Reporter(steps_per_epoch)], **arguments)
         self.remove_callback(PrinterCallback)
         self.remove_callback(ProgressCallback)
-        self._options, self._safeguards = options, safeguards
+        self.options, self._safeguards = options, safeguards
 
-    def _learning_rate(self, parameter: str) -> float | None:
-        """`None` is the run's own `learning_rate`."""
+    def learning_rate_for(self, parameter: str) -> float | None:
+        """The rate for the parameter of this name. `None` is the run's own `learning_rate`."""
         raise NotImplementedError
 
-    def _scores(self, split: Any) -> dict[str, float]:
+    def validation_scores(self, split: Dataset) -> dict[str, float]:
+        """The scores to log during training."""
         raise NotImplementedError
 
-    def _loss(self, model: Any, inputs: dict[str, Any], labels_in_step: Any) -> torch.Tensor:
+    def batch_loss(self, model: nn.Module, inputs: Batch, labels_in_step: Tensor | None) -> Tensor:
+        """One batch's share of its step's loss. By default, the model's own."""
         return super().compute_loss(model, inputs, num_items_in_batch=labels_in_step)
 
-    def get_train_dataloader(self) -> DataLoader[Any]:
-        batches: Any = self.train_dataset
+    def get_train_dataloader(self) -> DataLoader[Batch]:
+        batches = self.train_dataset
         return DataLoader(
             batches,
             sampler=range(self.args.process_index, len(batches), self.args.world_size),
@@ -89,48 +111,50 @@ class BaseTrainer(Trainer):
             pin_memory=self.args.dataloader_pin_memory and self.args.device.type == "cuda",
         )
 
-    def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
+    def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
         if self.optimizer is None:
-            model = self.model if model is None else model
-            decayed = set(self.get_decay_parameter_names(model))
-            groups = defaultdict(list)
-            # Trainer logs the first group's rate as the learning rate.
-            for name, weight in sorted(
-                model.named_parameters(), key=lambda x: self._learning_rate(x[0]) is not None
-            ):
-                rate = self._learning_rate(name)
-                groups[self.args.learning_rate if rate is None else rate, name in decayed].append(
-                    weight
-                )
-            optimizer, settings = self.get_optimizer_cls_and_kwargs(self.args, model)
-            self.optimizer = optimizer(
-                [
-                    {"params": weights, "lr": rate, "weight_decay": self.args.weight_decay * decays}
-                    for (rate, decays), weights in groups.items()
-                ],
-                **settings,
-            )
+            trained = self.model if model is None else model
+            optimizer_class, settings = self.get_optimizer_cls_and_kwargs(self.args, trained)
+            self.optimizer = optimizer_class(self._parameter_groups(trained), **settings)
         return self.optimizer
+
+    def _parameter_groups(self, model: nn.Module) -> list[dict[str, object]]:
+        """A group for each learning rate, with and without weight decay."""
+        decayed = set(self.get_decay_parameter_names(model))
+        weights = dict(model.named_parameters())
+        groups = defaultdict(list)
+        # Those at the run's own rate go first, because Trainer logs the first group's rate.
+        for name in sorted(weights, key=lambda name: self.learning_rate_for(name) is not None):
+            own_rate = self.learning_rate_for(name)
+            rate = self.args.learning_rate if own_rate is None else own_rate
+            groups[rate, name in decayed].append(weights[name])
+        return [
+            {"params": members, "lr": rate, "weight_decay": self.args.weight_decay * decays}
+            for (rate, decays), members in groups.items()
+        ]
 
     def compute_loss(
         self,
-        model: Any,
-        inputs: dict[str, Any],
+        model: nn.Module,
+        inputs: Batch,
         return_outputs: bool = False,
-        num_items_in_batch: Any = None,
-    ) -> Any:
+        num_items_in_batch: Tensor | None = None,
+    ) -> Tensor:
         torch.manual_seed(inputs.pop("seed"))
-        loss = self._loss(model, inputs, num_items_in_batch)
+        loss = self.batch_loss(model, inputs, num_items_in_batch)
         self._safeguards.watch(loss.detach(), len(inputs["input_ids"]))
         return loss
 
-    def floating_point_ops(self, inputs: dict[str, Any]) -> int:
+    def floating_point_ops(self, inputs: Batch) -> int:
         return 0  # Trainer's 6 × parameters × tokens is wrong here, and slow to work out every step
 
     def evaluate(
-        self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
+        self,
+        eval_dataset: Dataset | None = None,
+        ignore_keys: list[str] | None = None,
+        metric_key_prefix: str = "eval",
     ) -> dict[str, float]:
-        scores = self._scores(self.eval_dataset if eval_dataset is None else eval_dataset)
+        scores = self.validation_scores(self.eval_dataset if eval_dataset is None else eval_dataset)
         metrics = {f"{metric_key_prefix}_{key}": value for key, value in scores.items()}
         self.log(dict(metrics))
         self.control = self.callback_handler.on_evaluate(
