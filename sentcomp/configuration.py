@@ -5,6 +5,9 @@ from transformers import BertConfig
 _FORMAT_VERSION = 1
 _BERT_VOCAB_SIZE, _BERT_CLS_ID, _BERT_SEP_ID = 30522, 101, 102
 
+# With the causal design, float32 holds the sum of this many products of int8 numbers exactly.
+_LONGEST_EXACT_SUM = 1024
+
 _CHOICES = {
     "position_encoding": ("sinusoidal", "learned", "binding", "packing"),
     "key_init": ("random", "orthogonal"),
@@ -25,6 +28,11 @@ _MINIMUMS = {
     "meaning_size": 0,
     "meaning_vocab_size": 1,
     "context_size": 1,
+    "encoder_hidden_size": 1,
+    "num_decoder_heads": 1,
+    "decoder_intermediate_size": 1,
+    "num_common_tokens": 1,
+    "token_block_size": 1,
     "training_noise": 0,
 }
 
@@ -38,12 +46,13 @@ class SentCompConfig(BertConfig):
 
     Args:
         design: a key of `modeling_sentcomp.DESIGNS`. `None` is "packed" with packing, and
-            "pooled" otherwise.
+            "pooled" otherwise. "causal" gives a vector of meaning alone, and writes records.
         multiplier: m, how many decoder positions get the vector; the rest get ones. `None` is all.
         position_encoding: how a token's place is marked. "sinusoidal" and "learned" add a vector,
             "binding" multiplies by a learned key, and "packing" lays token codes side by side.
         key_init: how binding keys start: "random" signs, or an "orthogonal" cosine basis.
         embedding_size: width of a factorised table of unit-RMS token codes. `None` is full width.
+            With the causal design, the width of the decoder's table.
         tie_word_embeddings: score the decoder's output against the input table.
         cosine_logits: score by cosine, with a learned scale and a bias per token.
         pass_through_init: start with an encoder that averages and layers that change nothing.
@@ -59,6 +68,11 @@ class SentCompConfig(BertConfig):
         meaning_vocab_size: the meaning table's rows, where tokens like " The" and " the" share one.
         meaning_scale: RMS of those numbers, where a token code's is 1.
         context_size: with packing, width of the decoder's guess at a token from its context.
+        encoder_hidden_size: with the causal design, width of the encoder's layers, if not d.
+        num_decoder_heads: with the causal design, the decoder's heads, if not the encoder's.
+        decoder_intermediate_size: likewise, the decoder's feed-forward width.
+        num_common_tokens: with the causal design, how many symbols the first softmax names.
+        token_block_size: the others are in blocks of this size, and take a second softmax.
 
     Raises:
         ValueError: a value is out of range, or two values do not go together.
@@ -87,6 +101,11 @@ class SentCompConfig(BertConfig):
     meaning_vocab_size: int | None = None
     meaning_scale: float = 0.5
     context_size: int = 16
+    encoder_hidden_size: int | None = None
+    num_decoder_heads: int | None = None
+    decoder_intermediate_size: int | None = None
+    num_common_tokens: int = 1024
+    token_block_size: int = 128
     format_version: int = _FORMAT_VERSION
 
     def __post_init__(self, **kwargs: object) -> None:
@@ -94,7 +113,43 @@ class SentCompConfig(BertConfig):
             self.bos_token_id, self.eos_token_id = _BERT_CLS_ID, _BERT_SEP_ID
         super().__post_init__(**kwargs)
         self._check_values()
-        self._check_combinations()
+        if self.design == "causal":
+            self._check_causal()
+        else:
+            self._check_combinations()
+
+    @property
+    def writes_records(self) -> bool:
+        """Whether exact text comes from a record, and only a best guess from the vector."""
+        return self.design == "causal"
+
+    @property
+    def has_meaning(self) -> bool:
+        """Whether some or all of the vector is a search embedding."""
+        return bool(self.meaning_size) or self.writes_records
+
+    @property
+    def end_ids(self) -> tuple[int, int]:
+        """With the causal design, which must have both: the ids that start and end a text."""
+        assert self.bos_token_id is not None and self.eos_token_id is not None
+        return self.bos_token_id, self.eos_token_id
+
+    @property
+    def encoder_width(self) -> int:
+        return self.encoder_hidden_size or self.hidden_size
+
+    @property
+    def decoder_heads(self) -> int:
+        return self.num_decoder_heads or self.num_attention_heads
+
+    @property
+    def decoder_inner_size(self) -> int:
+        return self.decoder_intermediate_size or self.intermediate_size
+
+    @property
+    def row_size(self) -> int:
+        """With the causal design: the numbers in a row of the decoder's table."""
+        return self.embedding_size or self.hidden_size
 
     @property
     def decoder_width(self) -> int:
@@ -136,6 +191,37 @@ class SentCompConfig(BertConfig):
                 raise ValueError(f"{name} is {getattr(self, name)}; it must be from 0 to below 1")
         if not self.meaning_scale > 0:
             raise ValueError(f"meaning_scale is {self.meaning_scale}; it must be above 0")
+
+    def _check_causal(self) -> None:
+        sides = {
+            "encoder": (self.encoder_width, self.num_attention_heads),
+            "decoder": (self.decoder_width, self.decoder_heads),
+        }
+        for side, (width, heads) in sides.items():
+            if width % heads:
+                raise ValueError(f"the {side}'s width {width} is not a multiple of {heads} heads")
+        summed = {
+            "embedding_size": self.row_size,
+            "decoder_hidden_size": self.decoder_width,
+            "decoder_intermediate_size": self.decoder_inner_size,
+            "max_position_embeddings": self.max_position_embeddings,
+        }
+        for name, size in summed.items():
+            if size > _LONGEST_EXACT_SUM:
+                raise ValueError(f"{name} is {size}; exact coding allows {_LONGEST_EXACT_SUM}")
+        if self.hidden_size % 8 or self.hidden_size > self.row_size:
+            raise ValueError(
+                f"hidden_size is {self.hidden_size}; its signs must fill whole bytes, and "
+                f"embedding_size {self.row_size} must be no less"
+            )
+        if self.num_common_tokens > self.vocab_size:
+            raise ValueError(f"num_common_tokens is over the vocabulary's {self.vocab_size}")
+        if self.max_position_embeddings < 4 or None in (self.bos_token_id, self.eos_token_id):
+            raise ValueError(
+                "the causal design needs a bos_token_id, an eos_token_id, and 4 positions or more"
+            )
+        if self.share_layers or self.meaning_size:
+            raise ValueError("the causal design takes neither share_layers nor a meaning_size")
 
     def _check_combinations(self) -> None:
         encoder_field = "meaning_size" if self.meaning_size else "hidden_size"

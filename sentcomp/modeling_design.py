@@ -33,6 +33,7 @@ class Design(nn.Module, ABC):
     """
 
     token_table: nn.Embedding
+    encodes_any_length = False  # if not, `max_position_embeddings` is the limit
 
     def __init__(self, config: SentCompConfig) -> None:
         super().__init__()
@@ -62,6 +63,17 @@ class Design(nn.Module, ABC):
     def read_lengths(self, vectors: Tensor) -> tuple[Tensor, Tensor] | None:
         """Each vector's length and the margin by which it won, if known before decoding."""
         return None
+
+    def stage_loss(self, input_ids: Tensor, mask: Tensor, batch: dict[str, Tensor]) -> Tensor:
+        """The loss of a design that trains one side at a time, on batches of its own kind."""
+        raise NotImplementedError
+
+    def stored_weights(self) -> dict[str, Tensor]:
+        """The state dict as a file should hold it. `finish_loading` undoes any change."""
+        return self.state_dict()
+
+    def finish_loading(self) -> None:
+        """Called without gradients, once a file's weights are in place."""
 
 
 class OnePassDesign(Design):

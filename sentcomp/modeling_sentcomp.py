@@ -5,6 +5,7 @@ other, and always in the form `from .module import name`.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,7 @@ from transformers import initialization as init
 from transformers.utils import ModelOutput
 
 from .configuration import SentCompConfig
+from .modeling_causal import CausalAutoencoder
 from .modeling_design import IGNORED_LABEL, Design
 from .modeling_layers import add_noise
 from .modeling_packed import PackedAutoencoder
@@ -21,6 +23,7 @@ from .modeling_pooled import PooledAutoencoder
 DESIGNS: dict[str, type[Design]] = {
     "pooled": PooledAutoencoder,
     "packed": PackedAutoencoder,
+    "causal": CausalAutoencoder,
 }
 
 
@@ -57,6 +60,15 @@ class SentCompForReconstruction(PreTrainedModel):
             with torch.no_grad():
                 self.autoencoder.start()
 
+    @classmethod
+    def from_pretrained(cls, *arguments: object, **options: object) -> Any:
+        """Load a checkpoint. See `PreTrainedModel.from_pretrained` for arguments and results."""
+        loaded = super().from_pretrained(*arguments, **options)
+        model = loaded[0] if options.get("output_loading_info") else loaded
+        with torch.no_grad():
+            model.autoencoder.finish_loading()
+        return loaded
+
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)
         if isinstance(module, nn.Linear) and module.in_features < 128:
@@ -92,6 +104,11 @@ class SentCompForReconstruction(PreTrainedModel):
             ValueError: a sentence is empty, over the token limit, or padded on the left.
         """
         config = self.config
+        # Our trainer's own batches come this way too, because data-parallel training and mixed
+        # precision wrap `forward` alone.
+        if isinstance(batch := kwargs.get("stage_batch"), dict):
+            mask = self._checked_mask(input_ids, attention_mask, any_length=True)
+            return SentCompOutput(loss=self.autoencoder.stage_loss(input_ids, mask, batch))
         mask = self._checked_mask(input_ids, attention_mask)
         vectors = seen = self.autoencoder.encode(input_ids, mask)
         if decoder_attention_mask is not None:
@@ -124,7 +141,9 @@ class SentCompForReconstruction(PreTrainedModel):
         Raises:
             ValueError: a sentence is empty, over the token limit, or padded on the left.
         """
-        return self.autoencoder.encode(input_ids, self._checked_mask(input_ids, attention_mask))
+        design = self.autoencoder
+        mask = self._checked_mask(input_ids, attention_mask, design.encodes_any_length)
+        return design.encode(input_ids, mask)
 
     @torch.no_grad()
     def decode(self, vectors: Tensor, lengths: Tensor | list[int] | None = None) -> Tensor:
@@ -152,11 +171,13 @@ class SentCompForReconstruction(PreTrainedModel):
             return vectors.new_empty(0, 0, dtype=torch.long)
         return self.autoencoder.decode(vectors, lengths).token_ids
 
-    def _checked_mask(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
+    def _checked_mask(
+        self, input_ids: Tensor, attention_mask: Tensor | None, any_length: bool = False
+    ) -> Tensor:
         if input_ids.ndim != 2:
             raise ValueError(f"input_ids must be (batch, length), not {tuple(input_ids.shape)}")
         mask = (torch.ones_like(input_ids) if attention_mask is None else attention_mask).bool()
-        if input_ids.shape[1] > self.config.max_position_embeddings:
+        if input_ids.shape[1] > self.config.max_position_embeddings and not any_length:
             raise ValueError(
                 f"the input has {input_ids.shape[1]} tokens, over this model's limit of "
                 f"{self.config.max_position_embeddings}; split the sentence"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pytest
 import yaml
-from transformers import BertTokenizer
+from transformers import BertConfig, BertModel, BertTokenizer, set_seed
 
 from sentcomp import SentComp, cli
 
@@ -37,6 +37,35 @@ TINY_RECIPE = {
     "save_steps": 4,
     "eval_steps": 1000,
     "max_test_sentences": 100,
+    "threads": 1,
+}
+TINY_CAUSAL_RECIPE = {
+    "base": "base",
+    "hidden_size": 16,
+    "max_position_embeddings": 24,
+    "encoder_hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "intermediate_size": 48,
+    "teacher_layers": [0],
+    "teacher_sentences": 1000,
+    "encoder_steps": 30,
+    "encoder_tokens_per_batch": 256,
+    "encoder_learning_rate": 3e-3,
+    "decoder_hidden_size": 32,
+    "num_decoder_layers": 2,
+    "num_decoder_heads": 2,
+    "decoder_intermediate_size": 48,
+    "embedding_size": 24,
+    "num_common_tokens": 16,
+    "token_block_size": 16,
+    "max_steps": 60,
+    "tokens_per_batch": 256,
+    "warmup_steps": 2,
+    "logging_steps": 5,
+    "save_steps": 1000,
+    "max_test_sentences": 100,
+    "bf16": False,
     "threads": 1,
 }
 
@@ -140,6 +169,38 @@ def tiny_run(tmp_path_factory, tiny_flags):
     folder = tmp_path_factory.mktemp("runs") / "tiny"
     cli.main(["train", *tiny_flags, "--output_dir", str(folder)])
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_teacher(tmp_path_factory, tokenizer_folder):
+    """A random BERT, which sentence-transformers pools by the mean."""
+    folder = shutil.copytree(tokenizer_folder, tmp_path_factory.mktemp("teacher") / "bert")
+    sizes = {"hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 48}
+    set_seed(0)
+    config = BertConfig(vocab_size=len(WORDS) + 10, num_hidden_layers=2, **sizes)
+    config.initializer_range = 0.2  # so that its layers matter
+    BertModel(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def causal_flags(tmp_path_factory, dataset_folder, tiny_teacher):
+    """The base recipe turned down, on the tiny dataset."""
+    path = tmp_path_factory.mktemp("recipe") / "causal.yaml"
+    path.write_text(yaml.safe_dump(TINY_CAUSAL_RECIPE))
+    return flags(recipe=path, data=dataset_folder, teacher=tiny_teacher)
+
+
+@pytest.fixture(scope="session")
+def causal_run(tmp_path_factory, causal_flags):
+    folder = tmp_path_factory.mktemp("runs") / "causal"
+    cli.main(["train", *causal_flags, "--output_dir", str(folder)])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_base(causal_run):
+    return SentComp.from_pretrained(causal_run, device="cpu")
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sentcomp import SentComp
-from sentcomp.codec import text as codec_module
+from sentcomp.codec import exact, tokens
 from sentcomp.evaluation.sample_text import LONG_SENTENCE, QUERIES, SENTENCES
 
 CASES = [json.loads(line) for line in (Path(__file__).parent / "roundtrip.jsonl").open()]
@@ -55,9 +55,9 @@ def test_compress_cuts_again_where_the_margin_is_thin(codec):
     """At the token limit a code has only four numbers, and a few lie very near another."""
     words = sorted(x[1:] for x in codec.tokenizer.get_vocab() if re.fullmatch("Ġ[a-z]{3,6}", x))
     texts = [" ".join(words[start : start + 110]) for start in range(0, 1100, 110)]
-    margins = codec.model._decode(torch.tensor(codec.encode(texts)))[2]
+    margins = codec.tokens.decode(codec.encode(texts)).margins
     thinnest = texts[margins.argmin()]
-    assert margins.min() < codec_module._SAFE_MARGIN
+    assert margins.min() < exact._SAFE_MARGIN
     pieces = codec.decode(codec.compress(thinnest))
     assert len(pieces) > 1 and "".join(pieces) == thinnest
 
@@ -68,7 +68,7 @@ def test_a_lossy_model_refuses_to_compress(tiny_run):
 
 
 def test_order_is_kept_and_a_vector_does_not_depend_on_its_batch(codec, monkeypatch):
-    monkeypatch.setattr(codec_module, "_SENTENCES_PER_CHUNK", 256)
+    monkeypatch.setattr(tokens, "_SENTENCES_PER_CHUNK", 256)
     texts = ["It rained.", LONG_SENTENCE, "", *make_sentences(600)]
     vectors = codec.encode(iter(texts))
     assert vectors.dtype == np.float32 and codec.decode(vectors) == texts
@@ -129,7 +129,7 @@ def test_loading_names_what_is_wrong(codec, tmp_path):
     with pytest.raises(ValueError, match="not a sentcomp model"):
         SentComp.from_pretrained(tmp_path)
     codec.save_pretrained(tmp_path)
-    assert SentComp.from_pretrained(tmp_path)._fingerprint == codec.tokens.fingerprint
+    assert SentComp.from_pretrained(tmp_path).tokens.fingerprint == codec.tokens.fingerprint
     (tmp_path / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(OSError, match="cannot load"):
         SentComp.from_pretrained(tmp_path)

@@ -226,3 +226,9 @@ def test_escape_codes_never_reach_the_terminal(split):
     assert split("a.txt", "A \x1b[2J[bold]b\x07.").out == "A \\x1b[2J[bold]b\\x07.\n"
     outcome = split("\x1b[31m.csv", "\x1b]0;x,y\n1,2")
     assert outcome.code and "\x1b" not in outcome.err
+
+
+@pytest.mark.parametrize("text", ["£5", "€3", "é é é"])
+def test_a_windows_file_of_little_but_symbols_is_read(text, sentcomp, tmp_path):
+    (tmp_path / "a.txt").write_bytes(text.encode("cp1252"))
+    assert sentcomp("split", tmp_path / "a.txt").out == f"{text}\n"

@@ -10,7 +10,7 @@ from ..codec import SentComp
 from ..data_prep.dataset import PreparedDataset
 from ..evaluation.similarity import read_pairs
 from ..hub.cards import write_model_card
-from ..hub.export import Writer, write_model
+from ..hub.export import Writer, describe_model, write_model
 from ..hub.publish import Publication, find_publication
 from ..runtime.output import JsonObject
 from ..training.recipe import Recipe
@@ -26,7 +26,7 @@ from .plan import (
     starting_codec,
     tokenizer_from_data,
 )
-from .results import describe_model, format_results, measure
+from .results import format_results, measure
 from .trainer import SentCompTrainer
 
 

@@ -28,7 +28,12 @@ _TRAINING_FIELDS = (
 
 def base_codec(recipe: Recipe[AutoencoderOptions]) -> SentComp | None:
     """The checkpoint that the recipe fine-tunes, if any."""
-    return SentComp.from_pretrained(recipe.run.model, device="cpu") if recipe.run.model else None
+    if not recipe.run.model:
+        return None
+    base = SentComp.from_pretrained(recipe.run.model, device="cpu")
+    if base.model.config.writes_records:
+        raise ValueError(f"{recipe.run.model}: fine-tune it with `sentcomp train --model`")
+    return base
 
 
 def given_tokenizer(

@@ -10,6 +10,8 @@ from .options import AutoencoderOptions
 _FIXED_MODEL_FIELDS = {
     *("pad_token_id", "bos_token_id", "eos_token_id", "type_vocab_size", "format_version"),
     *("meaning_vocab_size", "use_cache", "classifier_dropout", "is_decoder", "add_cross_attention"),
+    *("encoder_hidden_size", "num_decoder_heads", "decoder_intermediate_size"),
+    *("num_common_tokens", "token_block_size"),
 }
 _KIND = RecipeKind(
     options=AutoencoderOptions,
@@ -27,6 +29,8 @@ _KIND = RecipeKind(
 def load_recipe(flags: Settings) -> Recipe[AutoencoderOptions]:
     """The recipe that `flags` name and override. `auto` takes the paper's value for the width."""
     recipe = read_recipe(_KIND, flags, default="finetune" if "model" in flags else "fast")
+    if recipe.model.get("design") == "causal":
+        raise ValueError("the causal design trains in two stages; use `train --recipe base`")
     width = cast(int, recipe.model.get("hidden_size", SentCompConfig.hidden_size))
     if recipe.model.get("num_attention_heads") == "auto":
         recipe.model["num_attention_heads"] = paper.attention_heads(width)

@@ -59,17 +59,6 @@ def measure(
     return measured
 
 
-def describe_model(codec: SentComp) -> JsonObject:
-    config = codec.model.config
-    return {
-        "weights": codec.tokens.fingerprint,
-        "vector_size": config.hidden_size,
-        "meaning_size": config.meaning_size,
-        "token_limit": config.max_position_embeddings,
-        "vocab_size": config.vocab_size,
-    }
-
-
 def format_results(results: JsonObject, codec: SentComp, dataset: PreparedDataset) -> str:
     """The scores, and a few held-out sentences with their reconstructions."""
     parts = ["Held out: " + format_scores(results["test"], control_rows(results))]

@@ -6,9 +6,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..data_prep.options import ReadOptions
+from ..data_prep.readers import format_titles
 from ..evaluation.options import STORAGE_TYPES, Condition
 from ..runtime.output import atomic_write
-from ..runtime.terminal import logger, printable
+from ..runtime.terminal import printable
 from .loading import load_codec
 from .parsing import Commands, add_command, add_model, add_options, options_from
 
@@ -19,23 +20,21 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("text")
     parser.add_argument("--noise", type=float, default=0.0, help="level of noise on the vector")
 
-    parser = add_command(commands, encode, "turn a file into a Parquet file of vectors")
+    parser = add_command(commands, encode, "turn a file into a Parquet file of vectors or records")
     add_model(parser)
-    parser.add_argument(
-        "source", metavar="FILE", help="a text, JSON Lines, CSV or Parquet file, or -"
-    )
+    parser.add_argument("source", metavar="FILE", help=f"a {format_titles()} file, or -")
     parser.add_argument("--out", type=Path, required=True, metavar="X.parquet")
     parser.add_argument(
         "--dtype", choices=STORAGE_TYPES, default="float32", help="how to store vectors"
     )
-    parser.add_argument(
-        "--lines", action="store_true", help="one vector for each line of a text file"
-    )
+    parser.add_argument("--lines", action="store_true", help="one row for each line of a text file")
     parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
     add_options(parser, ReadOptions)
 
-    parser = add_command(commands, decode, "turn a Parquet file of vectors back into text")
-    add_model(parser)
+    parser = add_command(commands, decode, "turn such a Parquet file back into text")
+    parser.add_argument(
+        "--model", help="the model that wrote it (default: the bundled one that the file names)"
+    )
     parser.add_argument("vectors", type=Path, metavar="X.parquet")
     parser.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
     parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
@@ -43,10 +42,15 @@ def add_commands(commands: Commands) -> None:
 
 def roundtrip(arguments: Namespace) -> None:
     noise = Condition(noise=arguments.noise).noise
-    from ..evaluation.examples import round_trip
+    from ..evaluation.examples import record_trip, round_trip
+    from ..reporting.records import format_record_trip
     from ..reporting.scores import format_round_trip
 
-    print(format_round_trip(round_trip(load_codec(arguments), arguments.text, noise)))
+    codec = load_codec(arguments)
+    if codec.model.config.writes_records:
+        print(format_record_trip(record_trip(codec, arguments.text, noise)))
+    else:
+        print(format_round_trip(round_trip(codec, arguments.text, noise)))
 
 
 def encode(arguments: Namespace) -> None:
@@ -58,7 +62,7 @@ def encode(arguments: Namespace) -> None:
             raise ValueError(f"{arguments.source}: is a folder; encode takes one file at a time")
         from ..storage.vector_file import encode_file
 
-        rows = encode_file(
+        encode_file(
             load_codec(arguments),
             sources[0],
             arguments.out,
@@ -67,15 +71,17 @@ def encode(arguments: Namespace) -> None:
             column=arguments.column,
             overwrite=arguments.overwrite,
         )
-    logger.info(f"wrote {rows:,} vector(s) to {arguments.out}")
 
 
 def decode(arguments: Namespace) -> None:
     if arguments.out:
         _check_output_file(arguments)
+    from ..codec.loading import DEFAULT_MODEL, is_bundled
     from ..storage.vector_file import VectorFile
 
     file = VectorFile(arguments.vectors)
+    if arguments.model is None:
+        arguments.model = file.model_name if is_bundled(file.model_name) else DEFAULT_MODEL
     blocks = file.decode(
         load_codec(arguments), arguments.out.suffix.lower() if arguments.out else ""
     )

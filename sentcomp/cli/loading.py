@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from ..data_prep.options import SplitOptions
+from ..runtime.batches import in_batches
 from ..runtime.hardware import core_count
 
 if TYPE_CHECKING:
     from ..codec import SentComp
+    from ..data_prep.inputs import Data
 
 _SENTENCES_PER_BATCH = 2048
 
@@ -34,19 +36,21 @@ def open_sentences(
     names: list[str], options: SplitOptions, split: str = "test", limit: int | None = None
 ) -> Iterator[tuple[Iterator[list[str]], int | None]]:
     """Batches of a prepared split or of all the sources' sentences, and their number if known."""
-    from ..data_prep.dataset import PreparedDataset, sample_texts
     from ..data_prep.inputs import open_data
-    from ..data_prep.mapping import sentence_tables
 
     with open_data(names, options) as data:
-        if isinstance(data, PreparedDataset):
-            yield sample_texts(data.split(split), limit)
-        else:
-            tables = sentence_tables(data, options, core_count(), Counter())
-            texts = itertools.chain.from_iterable(table["text"].to_pylist() for table in tables)
-            yield _in_batches(itertools.islice(texts, limit)), None
+        yield sentences_of(data, options, split, limit)
 
 
-def _in_batches(texts: Iterator[str]) -> Iterator[list[str]]:
-    while batch := list(itertools.islice(texts, _SENTENCES_PER_BATCH)):
-        yield batch
+def sentences_of(
+    data: "Data", options: SplitOptions, split: str, limit: int | None
+) -> tuple[Iterator[list[str]], int | None]:
+    """`open_sentences`, for data that is already open."""
+    from ..data_prep.dataset import PreparedDataset, sample_texts
+    from ..data_prep.mapping import sentence_tables
+
+    if isinstance(data, PreparedDataset):
+        return sample_texts(data.split(split), limit)
+    tables = sentence_tables(data, options, core_count(), Counter())
+    texts = itertools.chain.from_iterable(table["text"].to_pylist() for table in tables)
+    return in_batches(itertools.islice(texts, limit), _SENTENCES_PER_BATCH), None

@@ -3,9 +3,10 @@
 import argparse
 import dataclasses
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
 
+from ..data_prep.readers import format_titles
 from ..runtime.terminal import printable
 
 if TYPE_CHECKING:
@@ -14,9 +15,7 @@ if TYPE_CHECKING:
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
 OptionsClass = TypeVar("OptionsClass", bound="DataclassInstance")
 
-SOURCE_HELP = (
-    "a text, JSON Lines, CSV or Parquet file (gzipped or not), a folder, -, or a Hub dataset id"
-)
+SOURCE_HELP = f"a {format_titles()} file (gzipped or not), a folder, -, or a Hub dataset id"
 DEFAULT_TEACHER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -36,9 +35,16 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_options(parser: Parser, options: type[OptionsClass], underscores: bool = False) -> None:
+def add_options(
+    parser: Parser | argparse._ArgumentGroup,
+    options: type[OptionsClass],
+    underscores: bool = False,
+    leave_out: Collection[str] = (),
+) -> None:
     """A flag for each field of a dataclass. `underscores` leaves out the spelling with dashes."""
     for field in dataclasses.fields(options):
+        if field.name in leave_out:
+            continue
         spellings = dict.fromkeys([f"--{field.name.replace('_', '-')}", f"--{field.name}"])
         settings = dict(field.metadata)
         if field.default is not None and field.default is not False:
@@ -50,8 +56,9 @@ def add_options(parser: Parser, options: type[OptionsClass], underscores: bool =
 
 
 def add_model(parser: Parser, default: str = "sentcomp-small") -> None:
+    bundled = "sentcomp-base, " if default.startswith("sentcomp-") else ""
     parser.add_argument(
-        "--model", default=default, help="a folder or Hub id (default: %(default)s)"
+        "--model", default=default, help=f"{bundled}a folder or a Hub id (default: %(default)s)"
     )
 
 

@@ -1,14 +1,12 @@
-"""The commands that measure an autoencoder's accuracy and speed."""
+"""The commands that measure a model's accuracy, size, search and speed."""
 
-import dataclasses
 from argparse import Namespace
 from contextlib import ExitStack
 from pathlib import Path
 
 from ..data_prep.options import BERT_TOKENIZER, SplitOptions
 from ..evaluation.options import Condition
-from ..runtime.hardware import describe_hardware
-from ..runtime.output import JsonObject, check_free
+from ..runtime.output import check_free
 from .loading import load_codec, open_sentences
 from .parsing import (
     DEFAULT_TEACHER,
@@ -25,10 +23,13 @@ from .printing import show
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, evaluate, "score a model, beside a random-token control")
+    parser = add_command(commands, evaluate, "score a model, beside its controls and its peers")
     add_model(parser)
     parser.add_argument(
-        "sources", nargs="*", metavar="DIR_OR_SOURCE", help=f"a prepared dataset; or {SOURCE_HELP}"
+        "sources",
+        nargs="*",
+        metavar="DIR_OR_SOURCE",
+        help=f"a prepared dataset; a folder of retrieval sets in BEIR's layout; or {SOURCE_HELP}",
     )
     parser.add_argument(
         "--split", choices=("test", "validation"), default="test", help="of a prepared dataset"
@@ -36,6 +37,20 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--limit", type=positive, metavar="N", help="score at most N sentences")
     parser.add_argument(
         "--pairs", metavar="FILE", help="rows of two sentences and a similarity score"
+    )
+    parser.add_argument(
+        "--guesses", type=positive, metavar="N", help="also have the teacher judge N best guesses"
+    )
+    parser.add_argument(
+        "--reference",
+        metavar="DIR",
+        help="a prepared dataset whose training text gives zstd its dictionary (default: the one "
+        "being scored, or else each half of the sources for the other)",
+    )
+    parser.add_argument(
+        "--teacher",
+        help=f"the model to compare with; --pairs does so only if it is named (default: "
+        f"{DEFAULT_TEACHER})",
     )
     parser.add_argument("--seed", type=int, default=0, help="for the noise and the control")
     parser.add_argument(
@@ -68,39 +83,31 @@ def evaluate(arguments: Namespace) -> None:
     condition = options_from(Condition, arguments)
     if not arguments.sources and not arguments.pairs:
         raise ValueError("nothing to score; name a dataset or a source, or pass --pairs")
+    from ..data_prep.inputs import open_data
+    from ..evaluation.beir import find_sets
+
+    sets = {name: find_sets(name) for name in arguments.sources}
+    sources = [name for name in arguments.sources if not sets[name]]
+    for flag in ("report", "guesses"):
+        if getattr(arguments, flag) and not sources:
+            raise ValueError(f"--{flag} needs sentences; name a dataset or a source")
     if arguments.report:
-        if not arguments.sources:
-            raise ValueError("--report needs sentences; name a dataset or a source")
         check_free(arguments.report)
     with ExitStack() as stack:
-        if arguments.sources:
-            reading = options_from(SplitOptions, arguments)
-            texts = stack.enter_context(
-                open_sentences(arguments.sources, reading, arguments.split, arguments.limit)
-            )
-        from ..evaluation import errors, scoring, similarity
-        from ..reporting.page import write_report
-        from ..reporting.scores import format_pairs, format_scores
+        if sources:
+            data = stack.enter_context(open_data(sources, options_from(SplitOptions, arguments)))
+        from ..evaluation.similarity import read_pairs
+        from .evaluation import Evaluation
 
-        pairs = similarity.read_pairs(arguments.pairs) if arguments.pairs else None
-        codec = load_codec(arguments)
-        results: JsonObject = {
-            "weights": codec.tokens.fingerprint,
-            "hardware": describe_hardware(codec.model.device),
-        }
-        results |= {"seed": arguments.seed, **dataclasses.asdict(condition)}
-        reports = []
-        if arguments.sources:
-            mistakes = errors.Errors(arguments.seed)
-            results |= scoring.score(codec, *texts, condition, seed=arguments.seed, errors=mistakes)
-            if arguments.report:
-                write_report(codec, results, mistakes, arguments.report)
-            reports.append(format_scores(results, {}))
+        pairs = read_pairs(arguments.pairs) if arguments.pairs else None
+        evaluation = Evaluation(arguments, load_codec(arguments), condition)
+        if sources:
+            evaluation.score_sentences(data)
     if pairs:
-        pair_scores = similarity.score_pairs(codec, pairs, condition, arguments.seed)
-        results |= pair_scores
-        reports.append(format_pairs(pair_scores))
-    show(arguments, results, "\n\n".join(reports))
+        evaluation.score_pairs(pairs)
+    if folders := [folder for found in sets.values() for folder in found]:
+        evaluation.score_retrieval(folders)
+    show(arguments, evaluation.results, "\n\n".join(evaluation.reports))
 
 
 def bench(arguments: Namespace) -> None:

@@ -12,7 +12,7 @@ from .parsing import Commands, add_command, add_model, positive
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, push, "publish a model or a prepared dataset to the Hub")
     parser.add_argument(
-        "name", metavar="DIR", help="a model, a prepared dataset, or sentcomp-small"
+        "name", metavar="DIR", help="a model, a prepared dataset, or a bundled model's name"
     )
     parser.add_argument("repo_id", nargs="?", metavar="OWNER/NAME")
     parser.add_argument("--private", action="store_true", help="create the repository as private")

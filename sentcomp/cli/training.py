@@ -1,8 +1,10 @@
 """The commands that size and train autoencoders."""
 
+import dataclasses
 from argparse import Namespace
 
 from ..autoencoder.options import AutoencoderOptions
+from ..compressor.options import CompressorOptions
 from ..runtime.provenance import recorded_command
 from ..runtime.terminal import table
 from .loading import quiet_transformers
@@ -26,10 +28,13 @@ def add_commands(commands: Commands) -> None:
         commands, train, "train a model, or resume its training", epilog=_TRAIN_EPILOG
     )
     parser.add_argument(
-        "--recipe", help="fast (the default), paper, small, finetune, or a YAML file"
+        "--recipe", help="fast (the default), paper, small, base, finetune, or a YAML file"
     )
     parser.add_argument("--output_dir", metavar="DIR", help="default: runs/ and the recipe's name")
     add_options(parser, AutoencoderOptions, underscores=True)
+    shared = {field.name for field in dataclasses.fields(AutoencoderOptions)}
+    group = parser.add_argument_group("with --recipe base, or --model sentcomp-base")
+    add_options(group, CompressorOptions, underscores=True, leave_out=shared)
 
     parser = add_command(
         commands, sweep, "train a grid of models, or resume it", epilog=_SWEEP_EPILOG
@@ -56,16 +61,33 @@ def sizes(arguments: Namespace) -> None:
 
 
 def train(arguments: Namespace) -> None:
-    from ..autoencoder.recipe import load_recipe
+    from ..compressor.recipe import is_causal_run
     from ..training.recipe import parse_flags
 
-    recipe = load_recipe(parse_flags(arguments.flags))
+    flags = parse_flags(arguments.flags)
+    start = _train_compressor if is_causal_run(flags) else _train_autoencoder
+    quiet_transformers()
+    start(flags, recorded_command("accelerate launch train.py", arguments.flags))
+
+
+def _train_autoencoder(flags: dict[str, object], command: str) -> None:
+    from ..autoencoder.recipe import load_recipe
+
+    recipe = load_recipe(flags)
     from ..autoencoder.job import AutoencoderJob
     from ..training import run
 
-    quiet_transformers()
-    command = recorded_command("accelerate launch train.py", arguments.flags)
     run.train(AutoencoderJob, recipe, command)
+
+
+def _train_compressor(flags: dict[str, object], command: str) -> None:
+    from ..compressor.recipe import load_recipe
+
+    recipe = load_recipe(flags)
+    from ..compressor.job import CompressorJob
+    from ..training import run
+
+    run.train(CompressorJob, recipe, command)
 
 
 def sweep(arguments: Namespace) -> None:

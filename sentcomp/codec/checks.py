@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+Record = bytes | bytearray | memoryview
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -24,6 +26,17 @@ def checked_texts(sentences: str | Iterable[str]) -> list[str]:
                 "not Unicode text; decode its source with the right encoding"
             )
     return texts
+
+
+def checked_records(records: Record | Iterable[Record]) -> list[bytes]:
+    """One record or many, as a list of `bytes`."""
+    if isinstance(records, str | Mapping | Set) or not isinstance(records, Iterable | Record):
+        raise TypeError(f"expected bytes or a list of them, not {type(records).__name__}")
+    listed = [records] if isinstance(records, Record) else list(records)
+    for index, record in enumerate(listed):
+        if not isinstance(record, Record):
+            raise TypeError(f"record {index} is {type(record).__name__}, not bytes")
+    return [bytes(record) for record in listed]
 
 
 def checked_array(vectors: ArrayLike | torch.Tensor, width: int) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from ..runtime.batches import in_batches
 from .loading import DEFAULT_MODEL
 from .precision import restore, store
 from .tokens import TokenCodec
@@ -34,7 +35,7 @@ def exact_vectors(
     short_pieces = itertools.chain.from_iterable(
         _cut(piece, len(piece) // _LONGEST_PIECE + 1) for piece in pieces
     )
-    while batch := list(itertools.islice(short_pieces, _PIECES_PER_BATCH)):
+    for batch in in_batches(short_pieces, _PIECES_PER_BATCH):
         yield np.stack(_encode_or_cut(tokens, batch, dtype)), sum(map(len, batch))
 
 

@@ -1,9 +1,9 @@
-"""`SentComp`: text to vectors and back."""
+"""`SentComp`: text to vectors or records, and back."""
 
-import itertools
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -14,28 +14,31 @@ from transformers import PreTrainedTokenizerFast
 from ..modeling_sentcomp import SentCompForReconstruction
 from ..runtime.hardware import best_device
 from ..runtime.terminal import progress
-from .checks import checked_array, checked_texts
+from .causal import CausalCodec
+from .checks import Record, checked_array, checked_records, checked_texts
 from .exact import exact_vectors
 from .loading import DEFAULT_MODEL, load_model
+from .sentence_transformer import write_sentence_transformer
 from .tokens import TokenCodec
-
-_SENTENCES_PER_CHUNK = 4096
 
 
 class SentComp:
-    """Turns sentences into vectors, and those vectors back into the sentences.
+    """Turns sentences into vectors or records, and those back into the sentences.
 
     `from_pretrained` makes one. Its `model` and `tokenizer` are ordinary transformers objects.
 
     >>> codec = SentComp.from_pretrained()
     >>> codec.decode(codec.encode("It rained."))
     'It rained.'
+    >>> base = SentComp.from_pretrained("sentcomp-base")
+    >>> base.from_bytes(base.to_bytes("It rained."))
+    'It rained.'
     """
 
     def __init__(
         self, model: SentCompForReconstruction, tokenizer: PreTrainedTokenizerFast
     ) -> None:
-        self.tokens = TokenCodec(model.eval(), tokenizer)
+        self.tokens = _token_codec(model.eval(), tokenizer)
         self.tokenizer = tokenizer
 
     @property
@@ -45,7 +48,7 @@ class SentComp:
 
     @model.setter
     def model(self, model: SentCompForReconstruction) -> None:
-        self.tokens = TokenCodec(model, self.tokenizer)
+        self.tokens = _token_codec(model, self.tokenizer)
 
     @classmethod
     def from_pretrained(
@@ -74,15 +77,19 @@ class SentComp:
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write the weights, the tokenizer, and the code that loads them without this package.
 
+        If the model has a search embedding, `SentenceTransformer` can load the folder too.
+
         Args:
             folder: where to write. It is made if it is missing.
         """
-        weights = self.model.state_dict()
+        weights = self.model.autoencoder.stored_weights()
+        weights = {f"autoencoder.{name}": weight for name, weight in weights.items()}
         halved = {name: x.half() if x.is_floating_point() else x for name, x in weights.items()}
         lossless = all((halved[name] == x).all() for name, x in weights.items())
         # config.json still names the model's own type, and so that is what they load as.
         self.model.save_pretrained(folder, state_dict=halved if lossless else weights)
         self.tokenizer.save_pretrained(folder)
+        write_sentence_transformer(self.model, self.tokenizer, Path(folder))
 
     def encode(self, sentences: str | Iterable[str]) -> np.ndarray:
         """Turn each sentence into one vector.
@@ -95,20 +102,18 @@ class SentComp:
 
         Raises:
             TypeError: a sentence is not a string.
-            ValueError: a sentence is over the model's token limit, or is not valid Unicode.
-                `compress` takes text of any length.
+            ValueError: a sentence is not valid Unicode, or is over the model's token limit.
+                sentcomp-base has no limit, and with other models `compress` has none.
         """
-        texts = checked_texts(sentences)
-        vectors = np.empty((len(texts), self.model.config.hidden_size), np.float32)
-        for chunk in _chunks("Encoding", len(texts)):
-            places = (f"sentence {index}" for index in itertools.count(chunk.start))
-            token_ids = self.tokens.tokenize_within_limit(texts[chunk], places)
-            vectors[chunk] = self.tokens.encode(token_ids)
+        vectors = self.tokens.encode_texts(checked_texts(sentences))
         return vectors[0] if isinstance(sentences, str) else vectors
 
     # The result's type depends on the array's shape, which an annotation cannot say.
     def decode(self, vectors: ArrayLike | torch.Tensor) -> Any:
         """Turn vectors back into sentences, from the vectors alone.
+
+        With sentcomp-base the result is a best guess: a text of like meaning. It takes any
+        vector, such as the midpoint of two.
 
         Args:
             vectors: one vector or rows of them, as `encode` returns: an array, tensor or list.
@@ -121,28 +126,26 @@ class SentComp:
             ValueError: they have the wrong width, or hold NaN or infinite values.
         """
         array = checked_array(vectors, self.model.config.hidden_size)
-        rows = np.atleast_2d(array)
-        texts: list[str] = []
-        for chunk in _chunks("Decoding", len(rows)):
-            texts += self.tokens.decode_to_text(rows[chunk])
+        texts = self.tokens.decode_vectors(np.atleast_2d(array))
         return texts[0] if array.ndim == 1 else texts
 
     def embed(self, sentences: str | Iterable[str]) -> np.ndarray:
         """The meaning part of each sentence's vector, for search and comparison.
 
-        A model with no meaning part gives its whole vector, with a warning.
+        With sentcomp-base that is the whole vector. A model with no meaning part also gives its
+        whole vector, with a warning.
 
         Args:
             sentences: one string, or any ordered iterable of them.
 
         Returns:
             A float32 row of unit length for each sentence, so that a dot product is a cosine.
-            One string gives one vector. These cannot be decoded.
+            One string gives one vector. Only sentcomp-base can decode these.
 
         Raises:
             TypeError, ValueError: as for `encode`.
         """
-        if not self.model.config.meaning_size:
+        if not self.model.config.has_meaning:
             warnings.warn("this model has no meaning part; using its whole vector", stacklevel=2)
         return self.tokens.meaning(self.encode(sentences))
 
@@ -159,6 +162,7 @@ class SentComp:
             TypeError: `text` is not a string.
             ValueError: it is not valid Unicode, or this model cannot give a character back.
         """
+        self._check_exact_vectors("to_bytes")
         from ..data_prep.sentences import cut_at_sentences  # NLTK is slow to import
 
         if not isinstance(text, str):
@@ -183,14 +187,63 @@ class SentComp:
         Raises:
             TypeError, ValueError: as for `decode`.
         """
+        self._check_exact_vectors("from_bytes")
         return "".join(self.decode(vectors))
 
+    # The result's type depends on the argument's, as in `decode`.
+    def to_bytes(self, texts: str | Iterable[str], searchable: bool = True) -> Any:
+        """Turn each text into a record, from which `from_bytes` gives it back on any machine.
 
-def _chunks(description: str, count: int) -> Iterator[slice]:
-    if count <= _SENTENCES_PER_CHUNK // 16:  # even a hidden bar costs as much as a few sentences
-        yield slice(0, count)
-        return
-    with progress(description, count, "sentences") as bar:
-        for start in range(0, count, _SENTENCES_PER_CHUNK):
-            yield slice(start, start + _SENTENCES_PER_CHUNK)
-            bar.update(min(_SENTENCES_PER_CHUNK, count - start))
+        Args:
+            texts: one string, or any ordered iterable of them, each of any length.
+            searchable: start each record with `np.packbits(self.encode(text) > 0)`, which is
+                32 bytes with sentcomp-base. Without them, a record holds the text alone.
+
+        Returns:
+            A list of `bytes`, in order. One string gives one record. A record is at most the
+            signs and one byte longer than its text's UTF-8.
+
+        Raises:
+            TypeError: a text is not a string.
+            ValueError: it is not valid Unicode, or this model does not write records.
+        """
+        records = self._record_codec("compress").to_records(checked_texts(texts), searchable)
+        return records[0] if isinstance(texts, str) else records
+
+    def from_bytes(self, records: Record | Iterable[Record], searchable: bool = True) -> Any:
+        """Turn records back into their texts, exactly.
+
+        A record has no checksum. Most damage raises an error, and the rest gives a wrong text.
+
+        Args:
+            records: one record, or any ordered iterable of them, written with these weights.
+            searchable: the value that `to_bytes` was given.
+
+        Returns:
+            A list of strings, in order. One record gives one string.
+
+        Raises:
+            TypeError: a record is not `bytes` or the like.
+            ValueError: a record is damaged, or this model does not write records.
+        """
+        texts = self._record_codec("decompress").from_records(checked_records(records), searchable)
+        return texts[0] if isinstance(records, Record) else texts
+
+    def _record_codec(self, instead: str) -> CausalCodec:
+        if not isinstance(self.tokens, CausalCodec):
+            raise ValueError(
+                f"this model keeps text in vectors, not records; use {instead}, or load "
+                "sentcomp-base"
+            )
+        return self.tokens
+
+    def _check_exact_vectors(self, instead: str) -> None:
+        if isinstance(self.tokens, CausalCodec):
+            raise ValueError(f"this model's vectors hold meaning, not exact text; use {instead}")
+
+
+def _token_codec(
+    model: SentCompForReconstruction, tokenizer: PreTrainedTokenizerFast
+) -> TokenCodec:
+    kind = CausalCodec if model.config.writes_records else TokenCodec
+    return kind(model, tokenizer)

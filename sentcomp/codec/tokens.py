@@ -2,7 +2,8 @@
 
 import functools
 import hashlib
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,10 @@ from transformers import PreTrainedTokenizerFast
 
 from ..data_prep.tokenization import detokenize, known_fingerprints, plain_backend, tokenize
 from ..modeling_sentcomp import SentCompForReconstruction, checked_vectors
-from ..runtime.terminal import excerpt
+from ..runtime.terminal import excerpt, progress
 from .batching import length_batches, pad
+
+_SENTENCES_PER_CHUNK = 4096
 
 
 class Decoded(NamedTuple):
@@ -109,10 +112,35 @@ class TokenCodec:
         """Each row's text, from the vector alone."""
         return self.detokenize(self.decode(vectors).token_ids)
 
+    def encode_texts(self, texts: list[str]) -> np.ndarray:
+        """A float32 row for each of any number of texts, with progress shown."""
+        vectors = np.empty((len(texts), self.model.config.hidden_size), np.float32)
+        for chunk in _chunks("Encoding", len(texts)):
+            places = (f"sentence {index}" for index in itertools.count(chunk.start))
+            vectors[chunk] = self.encode(self.tokenize_within_limit(texts[chunk], places))
+        return vectors
+
+    def decode_vectors(self, vectors: np.ndarray) -> list[str]:
+        """`decode_to_text` for any number of rows, with progress shown."""
+        texts: list[str] = []
+        for chunk in _chunks("Decoding", len(vectors)):
+            texts += self.decode_to_text(vectors[chunk])
+        return texts
+
     def meaning(self, vectors: np.ndarray) -> np.ndarray:
         """Each vector's meaning part, or all of it if the model has none, at unit length."""
         meaning = vectors[..., : self.model.config.meaning_size or None]
         return meaning / np.linalg.norm(meaning, axis=-1, keepdims=True).clip(min=1e-12)
+
+
+def _chunks(description: str, count: int) -> Iterator[slice]:
+    if count <= _SENTENCES_PER_CHUNK // 16:  # even a hidden bar costs as much as a few sentences
+        yield slice(0, count)
+        return
+    with progress(description, count, "sentences") as bar:
+        for start in range(0, count, _SENTENCES_PER_CHUNK):
+            yield slice(start, start + _SENTENCES_PER_CHUNK)
+            bar.update(min(_SENTENCES_PER_CHUNK, count - start))
 
 
 def weights_fingerprints(model: torch.nn.Module, partners: Sequence[str]) -> list[str]:

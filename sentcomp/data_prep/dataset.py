@@ -148,12 +148,16 @@ class PreparedDataset:
         return concatenate_datasets(parts)
 
 
+def spread_evenly(split: Dataset, limit: int | None) -> Dataset:
+    """All the rows, or `limit` of them at even steps."""
+    if limit is None or limit >= len(split):
+        return split
+    return split.select(np.arange(limit) * len(split) // limit, keep_in_memory=True)
+
+
 def sample_texts(
     split: Dataset, limit: int | None, batch_size: int = 2048
 ) -> tuple[Iterator[list[str]], int]:
     """Batches of a split's text, and their total: all of it, or `limit` sentences spread evenly."""
-    texts = split.select_columns("text")
-    if limit is not None and limit < len(texts):
-        evenly_spread = np.arange(limit) * len(texts) // limit
-        texts = texts.select(evenly_spread, keep_in_memory=True)
+    texts = spread_evenly(split.select_columns("text"), limit)
     return (batch["text"] for batch in texts.iter(batch_size)), len(texts)

@@ -178,6 +178,9 @@ def _utf_8_or_windows(path: Path, name: str) -> str:
     sample = b"".join(itertools.islice(blocks, 2))
     if _is_mostly_utf_8(sample):
         return "utf-8"
+    # Other scripts put such bytes side by side. The library would refuse a file of prices, as "£5".
+    if not re.search(rb"[\x80-\xff]{2}", sample):
+        return _WINDOWS
     # Latin-1 is here to admit the five bytes that Windows-1252 leaves unassigned.
     western = charset_normalizer.from_bytes(
         sample, cp_isolation=[_WINDOWS, "latin_1"], threshold=_MOST_MESS, enable_fallback=False

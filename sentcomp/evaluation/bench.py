@@ -13,9 +13,10 @@ from ..codec import SentComp
 from ..configuration import SentCompConfig
 from ..data_prep.tokenization import load_tokenizer
 from ..modeling_sentcomp import SentCompForReconstruction
-from ..runtime.extras import require
-from ..runtime.hardware import Hardware, describe_hardware, has_fast_bfloat16
+from ..runtime.hardware import describe_hardware, has_fast_bfloat16
+from ..runtime.output import JsonObject
 from ..runtime.terminal import progress
+from .peer import load_embedder
 
 PAPER_BEST_SHAPE = {
     "hidden_size": 2048,
@@ -38,14 +39,6 @@ class Comparison(TypedDict):
     ratio_range: dict[str, list[float]]  # its lowest and highest
 
 
-class BenchResults(TypedDict):
-    hardware: Hardware
-    repeats: int
-    mean_tokens: float
-    round_trip: Comparison  # against the paper's best shape
-    encode: Comparison  # against the teacher
-
-
 def _rate(work: Work, texts: list[str]) -> float:
     started, done = time.perf_counter(), 0
     while (elapsed := time.perf_counter() - started) < _LEAST_SECONDS or not done:
@@ -61,11 +54,10 @@ def _round_trip_with_lengths(codec: SentComp, texts: list[str]) -> list[str]:
     return codec.tokens.detokenize(decoded.token_ids)
 
 
-def _compare(
-    name: str, ours: Work, peers: dict[str, Work], texts: list[str], repeats: int
-) -> Comparison:
-    """Take turns, so that a machine whose speed drifts treats all alike."""
-    contenders = {"ours": ours, **peers}
+def _take_turns(
+    name: str, contenders: dict[str, Work], texts: list[str], repeats: int
+) -> dict[str, list[float]]:
+    """Each one's rates. They take turns, so that a machine whose speed drifts treats all alike."""
     rates: dict[str, list[float]] = {key: [] for key in contenders}
     with progress(name, repeats * len(contenders), "runs") as bar:
         for work in contenders.values():
@@ -74,18 +66,56 @@ def _compare(
             for key, work in contenders.items():
                 rates[key].append(_rate(work, texts))
                 bar.update()
-    ratios = {key: np.divide(rates["ours"], rates[key]).tolist() for key in peers}
+    return rates
+
+
+def _compare(
+    name: str, jobs: dict[str, Work], peers: dict[str, Work], texts: list[str], repeats: int
+) -> dict[str, Comparison]:
+    """Each of our `jobs` against each of the `peers`."""
+    measured = _take_turns(name, jobs | peers, texts, repeats)
+    comparisons: dict[str, Comparison] = {}
+    for job in jobs:
+        rates = {"ours": measured[job], **{key: measured[key] for key in peers}}
+        ratios = {key: np.divide(rates["ours"], rates[key]).tolist() for key in peers}
+        comparisons[job] = {
+            "sentences": len(texts),
+            "per_second": {key: statistics.median(values) for key, values in rates.items()},
+            "ratio": {key: statistics.median(values) for key, values in ratios.items()},
+            "ratio_range": {key: [min(values), max(values)] for key, values in ratios.items()},
+        }
+    return comparisons
+
+
+def _peer_types(device: torch.device) -> dict[str, torch.dtype]:
+    fast = {"bfloat16": torch.bfloat16} if has_fast_bfloat16(device.type) else {}
+    return {"float32": torch.float32, **fast}
+
+
+def _paper_shapes(tokenizer_name: str, device: torch.device) -> dict[str, Work]:
+    tokenizer = load_tokenizer(tokenizer_name)
+    shapes: dict[str, Work] = {}
+    for name, dtype in _peer_types(device).items():
+        config = SentCompConfig(
+            vocab_size=len(tokenizer), max_position_embeddings=514, **PAPER_BEST_SHAPE
+        )
+        paper = SentComp(SentCompForReconstruction(config).to(device, dtype), tokenizer)
+        shapes[name] = functools.partial(_round_trip_with_lengths, paper)
+    return shapes
+
+
+def _record_jobs(codec: SentComp, texts: list[str]) -> dict[str, Work]:
+    record_of = dict(zip(texts, codec.to_bytes(texts), strict=True))
     return {
-        "sentences": len(texts),
-        "per_second": {key: statistics.median(values) for key, values in rates.items()},
-        "ratio": {key: statistics.median(values) for key, values in ratios.items()},
-        "ratio_range": {key: [min(values), max(values)] for key, values in ratios.items()},
+        "embed": codec.embed,
+        "to_bytes": codec.to_bytes,
+        "from_bytes": lambda batch: codec.from_bytes([record_of[text] for text in batch]),
     }
 
 
 def bench(
     codec: SentComp, texts: list[str], teacher: str, paper_tokenizer: str, repeats: int
-) -> BenchResults:
+) -> JsonObject:
     """Time the model and its peers on the same sentences.
 
     Args:
@@ -95,38 +125,32 @@ def bench(
         paper_tokenizer: the tokenizer for the paper's shape, to compare round trips with.
         repeats: how many turns each gets.
 
+    Returns:
+        The hardware, and a `Comparison` for each job: `round_trip` and `encode`, or for a model
+        that writes records `embed`, `to_bytes` and `from_bytes`.
+
     Raises:
         ValueError: no sentence is within the token limit.
     """
-    library = require("sentence_transformers", "teacher")
-    device, tokenizer = codec.model.device, load_tokenizer(paper_tokenizer)
-    texts, limit = codec.tokens.texts_within_limit(texts), codec.tokens.limit
+    device, limit = codec.model.device, codec.tokens.limit
+    texts = codec.tokens.texts_within_limit(texts)
     if not texts:
         raise ValueError(
             f"no sentence is within the model's limit of {limit} tokens; name other text"
         )
-    papers: dict[str, Work] = {}
     teachers: dict[str, Work] = {}
-    type_names = ["float32", "bfloat16"] if has_fast_bfloat16(device.type) else ["float32"]
-    for name in type_names:
-        dtype = getattr(torch, name)
-        config = SentCompConfig(
-            vocab_size=len(tokenizer), max_position_embeddings=514, **PAPER_BEST_SHAPE
-        )
-        paper = SentComp(SentCompForReconstruction(config).to(device, dtype), tokenizer)
-        papers[name] = functools.partial(_round_trip_with_lengths, paper)
-        embedder = library.SentenceTransformer(teacher, device=str(device)).to(dtype)
+    for name, dtype in _peer_types(device).items():
+        embedder = load_embedder(teacher).to(device, dtype)
         teachers[name] = functools.partial(embedder.encode, batch_size=64, show_progress_bar=False)
-
-    def round_trip(batch: list[str]) -> list[str]:
-        return codec.decode(codec.encode(batch))
-
-    return {
+    results = {
         "hardware": describe_hardware(device),
         "repeats": repeats,
         "mean_tokens": statistics.mean(map(len, codec.tokens.tokenize(texts))),
-        "round_trip": _compare(
-            "Round trips", round_trip, papers, texts[::_ROUND_TRIP_SHARE], repeats
-        ),
-        "encode": _compare("Encoding", codec.encode, teachers, texts, repeats),
     }
+    if codec.model.config.writes_records:
+        return results | _compare("Timing", _record_jobs(codec, texts), teachers, texts, repeats)
+
+    round_trip: dict[str, Work] = {"round_trip": lambda batch: codec.decode(codec.encode(batch))}
+    papers = _paper_shapes(paper_tokenizer, device)
+    results |= _compare("Round trips", round_trip, papers, texts[::_ROUND_TRIP_SHARE], repeats)
+    return results | _compare("Encoding", {"encode": codec.encode}, teachers, texts, repeats)

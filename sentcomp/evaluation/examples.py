@@ -21,6 +21,21 @@ class RoundTrip(NamedTuple):
     vector: np.ndarray
 
 
+class RecordTrip(NamedTuple):
+    original: str
+    returned: str  # from the record
+    record: bytes
+    sign_bytes: int
+    guess: str  # from the vector alone
+
+
+def record_trip(codec: SentComp, text: str, noise: float = 0.0) -> RecordTrip:
+    """The noise goes on the vector that the guess is made from, and not on the record."""
+    record, sign_bytes = codec.to_bytes(text), codec.model.config.hidden_size // 8
+    vectors = degrade(codec.encode([text]), Condition(noise=noise), np.random.default_rng(0))
+    return RecordTrip(text, codec.from_bytes(record), record, sign_bytes, codec.decode(vectors[0]))
+
+
 def marked_spans(codec: SentComp, ids: list[int], other: list[int]) -> list[tuple[str, bool]]:
     """The text of `ids` in pieces, true where `other` has another token in that place."""
     wrong = [a != b for a, b in itertools.zip_longest(ids[1:-1], other[1:-1])]

@@ -71,7 +71,7 @@ def _reconstruct(
     return aligned(alone), aligned(with_lengths)
 
 
-def _random_like(
+def random_like(
     sentences: list[list[int]], ordinary_ids: np.ndarray, random: np.random.Generator
 ) -> list[list[int]]:
     """Strings of random tokens, with the sentences' lengths and special tokens."""
@@ -135,7 +135,7 @@ def score(
                 counts["unknown_tokens"] += sum(x.count(tokenizer.unk_token_id) for x in sentences)
                 if controls:
                     tally("told_length", with_lengths, sentences)
-                    nonsense = _random_like(sentences, ordinary_ids, control_random)
+                    nonsense = random_like(sentences, ordinary_ids, control_random)
                     guesses, _ = _reconstruct(tokens, nonsense, condition, control_random, False)
                     tally("random_tokens", guesses, nonsense)
                 bar.update(len(texts))

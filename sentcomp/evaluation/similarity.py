@@ -89,5 +89,10 @@ def score_pairs(
     random = np.random.default_rng(seed)
     first = codec.tokens.meaning(degrade(codec.encode(pairs.first), condition, random))
     second = codec.tokens.meaning(degrade(codec.encode(pairs.second), condition, random))
-    ranks = pd.DataFrame({"ours": np.sum(first * second, axis=1), "theirs": pairs.scores}).rank()
-    return {"pairs": len(pairs.scores), "spearman": float(ranks.corr().iloc[0, 1])}
+    return {"pairs": len(pairs.scores), "spearman": spearman(first, second, pairs.scores)}
+
+
+def spearman(first: np.ndarray, second: np.ndarray, scores: list[float]) -> float:
+    """The rank correlation of the scores with the dot products of the two arrays' rows."""
+    ranks = pd.DataFrame({"ours": np.sum(first * second, axis=1), "theirs": scores}).rank()
+    return float(ranks.corr().iloc[0, 1])

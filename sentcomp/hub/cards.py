@@ -78,17 +78,21 @@ def _eval_results(results: JsonObject) -> list[EvalResult]:
         )
         for metric in _METRICS
     ]
-    if similarity := results.get("similarity"):
-        found.append(
-            EvalResult(
-                task_type="sentence-similarity",
-                dataset_type="custom-pairs",
-                dataset_name=escape_markdown(similarity["file"]),
-                metric_type="spearman_cosine",
-                metric_value=round(similarity["spearman"], 4),
-            )
-        )
-    return found
+    return found + similarity_results(results)
+
+
+def similarity_results(results: JsonObject) -> list[EvalResult]:
+    """One result if the run was tested on scored pairs, and otherwise none."""
+    if not (similarity := results.get("similarity")):
+        return []
+    result = EvalResult(
+        task_type="sentence-similarity",
+        dataset_type="custom-pairs",
+        dataset_name=escape_markdown(similarity["file"]),
+        metric_type="spearman_cosine",
+        metric_value=round(similarity["spearman"], 4),
+    )
+    return [result]
 
 
 def model_card(results: JsonObject | None, name: str, has_meaning: bool) -> str:

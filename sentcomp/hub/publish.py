@@ -30,6 +30,7 @@ _STALE = {
         "modules.json",
         "0_Transformer/*",
         "1_Pooling/*",
+        "2_Dense/*",
         "results.json",
         "accuracy_by_length.png",
         "encoder/*",

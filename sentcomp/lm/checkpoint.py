@@ -28,6 +28,11 @@ def config_for(name: str, encoder: SentComp, settings: Settings) -> SentenceLMCo
     """The config with these settings, for the encoder that was loaded from `name`."""
     first, last = encoder.tokenizer("")["input_ids"]
     theirs = encoder.model.config
+    if theirs.writes_records:
+        raise ValueError(
+            f"{name}: its vectors hold meaning and not wording, which a language model needs; "
+            "use --encoder sentcomp-small"
+        )
     return SentenceLMConfig(
         **settings,
         vocab_size=theirs.vocab_size,

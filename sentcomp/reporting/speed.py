@@ -1,25 +1,31 @@
 """The results of `sentcomp bench` as a table."""
 
-from ..evaluation.bench import BenchResults
+from ..runtime.output import JsonObject
 from ..runtime.terminal import table
 
+_TITLES = {
+    "round_trip": "Round trip, against the paper's best shape",
+    "encode": "Encoding, against the teacher",
+    "embed": "embed, against the teacher",
+    "to_bytes": "to_bytes, against the teacher",
+    "from_bytes": "from_bytes, against the teacher",
+}
 
-def bench_rows(results: BenchResults) -> list[list[str]]:
+
+def bench_rows(results: JsonObject) -> list[list[str]]:
     rows = [["Sentences per second", "Ours", "Peer", "Ratio", "Range"]]
-    comparisons = {
-        "Round trip, against the paper's best shape": results["round_trip"],
-        "Encoding, against the teacher": results["encode"],
-    }
+    comparisons = {title: results[job] for job, title in _TITLES.items() if job in results}
     for title, comparison in comparisons.items():
         rates = comparison["per_second"]
         for dtype, ratio in comparison["ratio"].items():
             lowest, highest = comparison["ratio_range"][dtype]
             speeds = [f"{rates['ours']:,.0f}", f"{rates[dtype]:,.1f}"]
-            ratios = [f"{ratio:.0f}×", f"{lowest:.0f} to {highest:.0f}"]
+            digits = 2 if ratio < 10 else 0
+            ratios = [f"{ratio:.{digits}f}×", f"{lowest:.{digits}f} to {highest:.{digits}f}"]
             rows.append([f"{title} in {dtype}", *speeds, *ratios])
     return rows
 
 
-def format_bench(results: BenchResults) -> str:
+def format_bench(results: JsonObject) -> str:
     hardware = results["hardware"]
     return f"{hardware['device']}, {hardware['threads']} threads\n\n{table(bench_rows(results))}"

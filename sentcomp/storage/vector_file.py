@@ -1,77 +1,89 @@
-"""`sentcomp encode` and `decode`: files to Parquet vectors and back, streaming."""
+"""`sentcomp encode` and `decode`: files to Parquet vectors or records and back, streaming."""
 
+import base64
 import hashlib
-import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..codec import SentComp
-from ..codec.exact import exact_vectors, round_trips
-from ..codec.precision import restore, store
 from ..data_prep.decoding import TextFile
 from ..data_prep.sources import LocalSource, Source
+from ..runtime.batches import in_batches
 from ..runtime.output import JsonObject, atomic_write
 from ..runtime.terminal import first_line, logger, progress
+from .rows import ROWS_PER_GROUP, Checksum, Rows, rows_for
 from .text_files import describe_text, original_bytes, read_pieces
 
 _FORMAT_VERSION = 1
 _METADATA_KEY = b"sentcomp"
-_ROWS_PER_GROUP = 1024
+_COLUMNS = ("vector", "scale", "signs", "rest")
 
 
-def _text_vectors(codec: SentComp, file: TextFile, dtype: str) -> Iterator[np.ndarray]:
+def _text_batches(rows: Rows, file: TextFile) -> Iterator[pa.RecordBatch]:
     width = len("a".encode(file.encoding))
     with progress("Encoding", file.size // width, "characters") as bar:
-        for vectors, characters in exact_vectors(codec.tokens, read_pieces(file), dtype):
-            yield vectors
+        for batch, characters in rows.write_running_text(read_pieces(file)):
+            yield batch
             bar.update(characters)
         bar.total = bar.n  # the estimate was from bytes
 
 
-def _record_batches(
-    codec: SentComp, source: Source, column: str | None
-) -> Iterator[tuple[list[str], list[str], list[list[int]]]]:
-    """Places, texts and token ids. A null record is the empty string, so that rows stay aligned."""
-    records = source.records(column)
-    while batch := list(itertools.islice(records, _ROWS_PER_GROUP)):
-        places, texts = [record.place for record in batch], [record.text or "" for record in batch]
-        yield places, texts, codec.tokens.tokenize_within_limit(texts, places)
+def _read_records(source: Source, column: str | None) -> Iterator[tuple[list[str], list[str]]]:
+    """Batches of texts and places. A null record is the empty string, so that rows stay aligned."""
+    for batch in in_batches(source.records(column), ROWS_PER_GROUP):
+        yield [record.text or "" for record in batch], [record.place for record in batch]
 
 
-def _describe_records(codec: SentComp, source: Source, column: str | None) -> JsonObject:
+def _describe_records(rows: Rows, source: Source, column: str | None) -> JsonObject:
     """Reads every record, so that a bad one shows before any is encoded."""
-    rows = empty = 0
+    count = empty = 0
     line_breaks = False
     with progress("Checking", None, "records") as bar:
-        for _, texts, _ in _record_batches(codec, source, column):
-            rows, empty = rows + len(texts), empty + texts.count("")
+        for texts, places in _read_records(source, column):
+            rows.check(texts, places)
+            count, empty = count + len(texts), empty + texts.count("")
             line_breaks = line_breaks or any("\n" in text or "\r" in text for text in texts)
             bar.update(len(texts))
     if empty:
         logger.warning(f"{source.name}: {empty:,} empty or null record(s) encoded as empty strings")
-    return {"kind": "records", "rows": rows, "line_breaks": line_breaks}
+    return {"kind": "records", "rows": count, "line_breaks": line_breaks}
 
 
-def _record_vectors(
-    codec: SentComp, source: Source, column: str | None, dtype: str, rows: int
-) -> Iterator[np.ndarray]:
+def _record_batches(
+    rows: Rows, source: Source, column: str | None, count: int
+) -> Iterator[pa.RecordBatch]:
     inexact, first = 0, None
-    with progress("Encoding", rows, "records") as bar:
-        for places, texts, sentences in _record_batches(codec, source, column):
-            vectors = codec.tokens.encode(sentences)
-            exact = round_trips(codec.tokens, texts, vectors, dtype)
+    with progress("Encoding", count, "records") as bar:
+        for texts, places in _read_records(source, column):
+            batch, exact = rows.write(texts)
             inexact += exact.count(False)
             if first is None and not all(exact):
                 first = places[exact.index(False)]
-            yield vectors
+            yield batch
             bar.update(len(texts))
     if inexact:
         logger.warning(f"{inexact:,} record(s) may not decode exactly; the first is {first}")
+
+
+def _write(
+    path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch], about: JsonObject
+) -> int:
+    settings = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
+    checksum, count = Checksum(about, schema.names), 0
+    with pq.ParquetWriter(path, schema, compression="zstd", store_schema=False, **settings) as file:
+        for batch in batches:
+            file.write_batch(batch)
+            checksum.update(batch)
+            count += len(batch)
+        # The writer would store the schema at the start, before the checksum is known.
+        metadata = {_METADATA_KEY: json.dumps(about | {"checksum": checksum.hexdigest()})}
+        stored_schema = base64.b64encode(schema.with_metadata(metadata).serialize())
+        file.add_key_value_metadata({**metadata, b"ARROW:schema": stored_schema})
+    return count
 
 
 def encode_file(
@@ -83,56 +95,39 @@ def encode_file(
     lines: bool,
     column: str | None,
     overwrite: bool,
-) -> int:
-    """Write a source's vectors to a Parquet file.
+) -> None:
+    """Write a source's vectors, or with a causal model its records, to a Parquet file.
 
     Args:
         codec: the model.
         source: a text file is cut into pieces that decode byte for byte. Anything else gives a
-            vector for each record.
+            row for each record.
         out: the file to write, which appears whole or not at all.
         dtype: the type to store vectors in.
         lines: take each line of a text file as a record.
         column: the column that holds a record's text, or `None` to look for it.
         overwrite: replace `out` if it exists.
 
-    Returns:
-        The number of vectors.
-
     Raises:
         ValueError: a record is over the token limit, or the text would not come back exactly.
     """
-    text_file = None
+    rows, text_file = rows_for(codec.tokens, dtype), None
     if isinstance(source, LocalSource) and source.format == "text":
         text_file = source.text_file
     if text_file and not lines:
         about = describe_text(text_file)
-        batches = _text_vectors(codec, text_file, dtype)
+        batches = _text_batches(rows, text_file)
     else:
-        about = _describe_records(codec, source, column)
-        batches = _record_vectors(codec, source, column, dtype, about["rows"])
+        about = _describe_records(rows, source, column)
+        batches = _record_batches(rows, source, column, about["rows"])
     about |= {
         "format_version": _FORMAT_VERSION,
         "model": Path(codec.model.name_or_path).name,
         "weights": codec.tokens.fingerprint,
     }
-    width = codec.model.config.hidden_size
-    fields = [("vector", pa.list_(pa.from_numpy_dtype(np.dtype(dtype)), width))]
-    if dtype == "int8":
-        fields.append(("scale", pa.float32()))
-    schema = pa.schema(fields, metadata={_METADATA_KEY: json.dumps(about)})
-    settings = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
-    rows = 0
-    with (
-        atomic_write(out, overwrite) as draft,
-        pq.ParquetWriter(draft, schema, compression="zstd", **settings) as writer,
-    ):
-        for vectors in batches:
-            values, scales = store(vectors, dtype)
-            columns = [pa.FixedSizeListArray.from_arrays(values.ravel(), width), scales]
-            writer.write_table(pa.table(columns[: len(fields)], schema=schema))
-            rows += len(vectors)
-    return rows
+    with atomic_write(out, overwrite) as draft:
+        count = _write(draft, rows.schema, batches, about)
+    logger.info(f"wrote {count:,} {rows.noun}(s) to {out}")
 
 
 class VectorFile:
@@ -146,21 +141,33 @@ class VectorFile:
             self._file = pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False)
         except (pa.ArrowException, OSError) as error:
             raise self._damaged(first_line(error)) from error
-        metadata = self._file.schema_arrow.metadata or {}
-        if _METADATA_KEY not in metadata or "vector" not in self._file.schema_arrow.names:
+        metadata, names = self._file.schema_arrow.metadata or {}, self._file.schema_arrow.names
+        # A user may have added columns, such as ids.
+        self._columns = [name for name in _COLUMNS if name in names]
+        if _METADATA_KEY not in metadata or not self._columns:
             raise ValueError(
                 f"{path}: was not written by `sentcomp encode`, or was rewritten since; "
-                "decode its vectors with SentComp.decode"
+                "decode its rows with SentComp.decode or SentComp.from_bytes"
             )
-        self._about = json.loads(metadata[_METADATA_KEY])
-        if self._about["format_version"] > _FORMAT_VERSION:
+        try:
+            self._about = json.loads(metadata[_METADATA_KEY])
+            version = self._about["format_version"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise self._damaged("its description cannot be read") from error
+        if version > _FORMAT_VERSION:
             raise ValueError(
-                f"{path}: has vector file format {self._about['format_version']}, and this "
+                f"{path}: has vector file format {version}, and this "
                 f"sentcomp reads up to {_FORMAT_VERSION}; upgrade sentcomp"
             )
         self._rows = self._file.metadata.num_rows
         if self._about.get("rows", self._rows) != self._rows:
             raise self._damaged(f"{self._rows:,} of {self._about['rows']:,} rows")
+        self._check_rows()
+
+    @property
+    def model_name(self) -> str:
+        """The name of the model's folder when it wrote the file."""
+        return self._about["model"]
 
     @property
     def encoding(self) -> str:
@@ -172,16 +179,28 @@ class VectorFile:
             "copy or encode it again"
         )
 
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        try:
+            yield from self._file.iter_batches(ROWS_PER_GROUP, use_threads=False)
+        except (pa.ArrowException, OSError) as error:
+            raise self._damaged(first_line(error)) from error
+
+    def _check_rows(self) -> None:
+        """Release 1 wrote no checksum, so its files have only Parquet's own."""
+        about = dict(self._about)
+        if expected := about.pop("checksum", None):
+            checksum = Checksum(about, self._columns)
+            for batch in self._batches():
+                checksum.update(batch)
+            if checksum.hexdigest() != expected:
+                raise self._damaged("its rows have changed")
+
     def _sentences(self, codec: SentComp) -> Iterator[list[str]]:
-        with progress("Decoding", self._rows, "vectors") as bar:
-            try:
-                for batch in self._file.iter_batches(_ROWS_PER_GROUP, use_threads=False):
-                    values = batch["vector"].flatten().to_numpy().reshape(len(batch), -1)
-                    scales = batch["scale"].to_numpy() if "scale" in batch.column_names else None
-                    yield codec.tokens.decode_to_text(restore(values, scales))
-                    bar.update(len(batch))
-            except (pa.ArrowException, OSError) as error:
-                raise self._damaged(first_line(error)) from error
+        rows = rows_for(codec.tokens)
+        with progress("Decoding", self._rows, f"{rows.noun}s") as bar:
+            for batch in self._batches():
+                yield rows.read(batch)
+                bar.update(len(batch))
 
     def _text(self, codec: SentComp) -> Iterator[bytes]:
         texts = map("".join, self._sentences(codec))

@@ -9,17 +9,23 @@ from typing import TYPE_CHECKING
 
 import datasets
 import numpy as np
+import torch
 from datasets import Dataset
+from transformers import BertModel, PreTrainedTokenizerFast
 
+from ..codec.batching import length_batches
+from ..data_prep.tokenization import load_tokenizer
+from ..evaluation.peer import load_embedder
 from ..runtime.extras import require
 from ..runtime.hardware import has_fast_bfloat16
 from ..runtime.output import atomic_write
-from ..runtime.terminal import first_line, progress
+from ..runtime.terminal import progress
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
 
 _TEXTS_PER_FILE = 10_000
+_TOKENS_PER_BATCH = 2048
 # The teacher's cost goes by tokens and what it teaches by sentences, so short ones are the bargain.
 _CHARACTERS = range(16, 128)
 
@@ -29,17 +35,21 @@ class Teacher:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._library = require("sentence_transformers", "teacher")
+        require("sentence_transformers", "teacher")
 
     @functools.cached_property
     def model(self) -> "SentenceTransformer":
-        try:
-            model = self._library.SentenceTransformer(self.name)
-        except (OSError, ValueError) as error:
-            raise FileNotFoundError(
-                f"{self.name}: no teacher in such a folder or Hub repository ({first_line(error)})"
-            ) from error
+        model = load_embedder(self.name)
         return model.bfloat16() if has_fast_bfloat16(model.device.type) else model
+
+    def tokenizer(self) -> PreTrainedTokenizerFast:
+        """A copy of its own, which treats a special token's name in a text as text."""
+        return load_tokenizer(self.model[0].auto_model.name_or_path)
+
+    def bert(self) -> BertModel:
+        """Its transformer, in float32 on the CPU."""
+        location = self.model[0].auto_model.name_or_path
+        return BertModel.from_pretrained(location, dtype=torch.float32)
 
     def vectors(self, texts: list[str]) -> np.ndarray:
         """The teacher's vector for each text, from the cache if it was asked before.
@@ -67,12 +77,21 @@ class Teacher:
         key = hashlib.sha256(json.dumps([self.name, versions, texts]).encode()).hexdigest()[:32]
         path = Path(datasets.config.HF_DATASETS_CACHE, "sentcomp", f"teacher-{key}.npy")
         if not path.exists():
-            vectors = self.model.encode(
-                texts, batch_size=64, normalize_embeddings=True, show_progress_bar=False
-            )
+            vectors = self._ask(texts)
             with atomic_write(path, overwrite=True) as draft, draft.open("wb") as file:
                 np.save(file, vectors.astype(np.float16))
         return path
+
+    def _ask(self, texts: list[str]) -> np.ndarray:
+        """Batched by tokens, for the library goes by characters and needs more padding."""
+        sentences = self.model.tokenizer(texts, truncation=True)["input_ids"]
+        batches = list(length_batches(np.array(list(map(len, sentences))), _TOKENS_PER_BATCH))
+        settings = {"normalize_embeddings": True, "show_progress_bar": False}
+        parts = [
+            self.model.encode([texts[x] for x in batch], batch_size=len(batch), **settings)
+            for batch in batches
+        ]
+        return np.concatenate(parts)[np.concatenate(batches).argsort()]
 
 
 def distillation_texts(train: Dataset, count: int) -> list[str]:

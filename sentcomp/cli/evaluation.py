@@ -1,0 +1,114 @@
+"""The parts of `sentcomp evaluate`. This file is slow to import, so only that command does."""
+
+import dataclasses
+import functools
+from argparse import Namespace
+from pathlib import Path
+
+from ..codec import SentComp
+from ..data_prep.dataset import PreparedDataset
+from ..data_prep.inputs import Data
+from ..data_prep.options import SplitOptions
+from ..evaluation import beir, errors, guesses, record_sizes, retrieval, scoring, similarity
+from ..evaluation.options import CLEAN, Condition
+from ..evaluation.peer import Embed, peer_embedding
+from ..reporting.page import write_report
+from ..reporting.records import format_retrieval, format_sizes, guess_rows
+from ..reporting.scores import format_pairs, format_scores
+from ..runtime.hardware import describe_hardware
+from ..runtime.output import JsonObject
+from ..runtime.terminal import logger, table
+from .loading import sentences_of
+from .parsing import DEFAULT_TEACHER, options_from
+
+
+class Evaluation:
+    """Each `score_` method adds to `results`, for JSON, and to `reports`, for a terminal."""
+
+    def __init__(self, arguments: Namespace, codec: SentComp, condition: Condition) -> None:
+        self._arguments, self._codec, self._condition = arguments, codec, condition
+        self.reports: list[str] = []
+        self.results: JsonObject = {
+            "weights": codec.tokens.fingerprint,
+            "hardware": describe_hardware(codec.model.device),
+            "seed": arguments.seed,
+            **dataclasses.asdict(condition),
+        }
+
+    @functools.cached_property
+    def _teacher(self) -> Embed:
+        return peer_embedding(self._arguments.teacher or DEFAULT_TEACHER)
+
+    def score_sentences(self, data: Data) -> None:
+        arguments = self._arguments
+        if self._codec.model.config.writes_records:
+            self._score_records(data)
+            return
+        if arguments.guesses or arguments.reference:
+            raise ValueError("--guesses and --reference are for records; add --model sentcomp-base")
+        reading, mistakes = options_from(SplitOptions, arguments), errors.Errors(arguments.seed)
+        texts = sentences_of(data, reading, arguments.split, arguments.limit)
+        self.results |= scoring.score(
+            self._codec, *texts, self._condition, seed=arguments.seed, errors=mistakes
+        )
+        if arguments.report:
+            write_report(self._codec, self.results, mistakes, arguments.report)
+        self.reports.append(format_scores(self.results, {}))
+
+    def _score_records(self, data: Data) -> None:
+        arguments = self._arguments
+        self._refuse_conditions("records")
+        if arguments.report:
+            raise ValueError("--report shows wrong tokens, and records have none; leave it out")
+        judge = self._teacher if arguments.guesses else None
+        if isinstance(data, PreparedDataset):
+            sample = record_sizes.Sample.of(data, arguments.split, arguments.limit)
+        else:
+            reading = options_from(SplitOptions, arguments)
+            batches, _ = sentences_of(data, reading, arguments.split, arguments.limit)
+            sample = record_sizes.Sample([text for batch in batches for text in batch])
+        if arguments.reference:
+            reference = record_sizes.reference_texts(PreparedDataset.require(arguments.reference))
+            sample = sample._replace(reference=reference)
+        self.results |= record_sizes.score_records(self._codec, sample, arguments.seed)
+        self.reports.append(format_sizes(self.results))
+        if judge:
+            step = max(1, len(sample.texts) // arguments.guesses)
+            texts = sample.texts[::step][: arguments.guesses]
+            scores = guesses.score_guesses(self._codec, texts, judge, arguments.seed)
+            self.results["guesses"] = scores
+            self.reports.append(table(guess_rows(scores)))
+
+    def score_pairs(self, pairs: similarity.Pairs) -> None:
+        scores = similarity.score_pairs(self._codec, pairs, self._condition, self._arguments.seed)
+        self.results |= scores
+        report = format_pairs(scores)
+        if self._arguments.teacher:
+            first, second = self._teacher(pairs.first), self._teacher(pairs.second)
+            theirs = similarity.spearman(first, second, pairs.scores)
+            self.results["teacher_spearman"] = theirs
+            report += f" (the teacher: {100 * theirs:.1f})"
+        self.reports.append(report)
+
+    def score_retrieval(self, folders: list[Path]) -> None:
+        self._refuse_conditions("retrieval")
+        try:
+            teacher = self._teacher
+        except (ModuleNotFoundError, FileNotFoundError) as error:
+            if self._arguments.teacher:
+                raise
+            logger.warning(f"the teacher is left out: {error}")
+            teacher = None
+        sets: JsonObject = {}
+        for folder in folders:
+            data = beir.read_set(folder)
+            name = str(folder) if data.name in sets else data.name
+            sets[name] = retrieval.score_retrieval(self._codec, data, teacher)
+        self.results["retrieval"] = sets
+        self.reports.append(format_retrieval(sets))
+
+    def _refuse_conditions(self, subject: str) -> None:
+        if self._condition != CLEAN:
+            raise ValueError(
+                f"--noise, --dtype and --without-layers do not apply to {subject}; leave them out"
+            )

@@ -1,0 +1,47 @@
+"""Reading a recipe for the causal design."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from transformers import PreTrainedConfig
+
+from ..codec.loading import locate_model
+from ..configuration import SentCompConfig
+from ..training.recipe import RECIPES, Recipe, RecipeKind, Settings, read_recipe, read_settings
+from .options import CompressorOptions
+
+_MODEL_FIELDS = {
+    *("design", "hidden_size", "max_position_embeddings", "embedding_size"),
+    *("encoder_hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size"),
+    *("decoder_hidden_size", "num_decoder_layers", "num_decoder_heads"),
+    *("decoder_intermediate_size", "num_common_tokens", "token_block_size"),
+    *("hidden_dropout_prob", "attention_probs_dropout_prob"),
+}
+_KIND = RecipeKind(
+    options=CompressorOptions,
+    config=SentCompConfig,
+    fixed_fields=set(SentCompConfig.__dataclass_fields__) - _MODEL_FIELDS,
+    folder=RECIPES / "causal",
+)
+
+
+def is_causal_run(flags: Settings) -> bool:
+    """Whether these flags train the causal design: by their recipe, or by the model to tune."""
+    recipe = str(flags.get("recipe", ""))
+    from_file = read_settings(recipe, "recipe", _KIND.folder) if Path(recipe).is_file() else {}
+    settings = from_file | flags
+    if model := settings.get("model"):
+        with suppress(OSError):  # the run itself says what is wrong with the model
+            config, _ = PreTrainedConfig.get_config_dict(locate_model(str(model)))
+            return config.get("design") == "causal"
+    return "base" in (recipe, settings.get("base")) or settings.get("design") == "causal"
+
+
+def load_recipe(flags: Settings) -> Recipe[CompressorOptions]:
+    """The recipe that `flags` name and override."""
+    recipe = read_recipe(_KIND, flags, default="finetune" if "model" in flags else "base")
+    for key in ("optim", "lr_scheduler_type", "load_best_model_at_end"):
+        if key in recipe.training:
+            raise ValueError(f"{key} does not work with the causal design's stages; leave it out")
+    recipe.training_defaults["ddp_find_unused_parameters"] = True  # each stage trains one side
+    return recipe

@@ -1,0 +1,110 @@
+"""The trainer of both stages. Each has its own warm-up and decay, and trains only its own side."""
+
+from collections import defaultdict
+from typing import cast
+
+import torch
+from datasets import Dataset
+from torch import Tensor, nn
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+
+from ..codec import SentComp
+from ..data_prep.dataset import sample_texts
+from ..modeling_causal import CausalAutoencoder
+from ..modeling_int8 import round_for_storage
+from ..training.trainer import BaseTrainer, Batch
+from .batches import DecoderBatches
+from .optimizer import MuonAndAdamW
+from .options import CompressorOptions
+from .start import start_decoder
+
+# A rare symbol's row gets a large gradient now and then, and faint ones in between. A long memory
+# and a floor keep Adam from blowing the faint ones up into a random walk.
+_TABLE_BETA2, _TABLE_EPSILON = 0.999, 2e-6
+
+
+class DecoderStart(TrainerCallback):
+    """Between the stages, fixes the encoder as it will be stored, and starts the decoder on it."""
+
+    def __init__(self, design: CausalAutoencoder, step: int, batches: DecoderBatches) -> None:
+        self._design, self._step, self._batches = design, step, batches
+
+    def on_step_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **parts: object
+    ) -> None:
+        if state.global_step == self._step:
+            torch.manual_seed(args.seed)
+            round_for_storage(self._design.encoder)
+            start_decoder(self._design, self._batches)
+
+
+class CompressorTrainer(BaseTrainer):
+    options: CompressorOptions
+    lr_scheduler: torch.optim.lr_scheduler.LRScheduler | None
+
+    def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
+        if self.optimizer is None:
+            options, arguments = self.options, self.args
+            settings: dict[str, dict[str, object]] = {
+                "rest": {},
+                "encoder": {"lr": options.encoder_learning_rate},
+                "layers": {
+                    "lr": options.muon_learning_rate,
+                    "muon": True,
+                    "weight_decay": arguments.weight_decay,
+                },
+                "tables": {
+                    "lr": options.table_learning_rate or arguments.learning_rate,
+                    "betas": (arguments.adam_beta1, _TABLE_BETA2),
+                    "eps": _TABLE_EPSILON,
+                },
+            }
+            weights = defaultdict(list)
+            for name, weight in self.model.named_parameters():
+                weights[_role(name, weight)].append(weight)
+            self.optimizer = MuonAndAdamW(
+                [{"params": weights[role], **own} for role, own in settings.items()],
+                lr=arguments.learning_rate,
+                betas=(arguments.adam_beta1, arguments.adam_beta2),
+                eps=arguments.adam_epsilon,
+                weight_decay=0,
+                fused=True,
+            )
+            self.optimizer.muon_dtype = torch.bfloat16 if arguments.bf16 else torch.float32
+        return self.optimizer
+
+    def create_scheduler(
+        self, num_training_steps: int, optimizer: torch.optim.Optimizer | None = None
+    ) -> torch.optim.lr_scheduler.LRScheduler:
+        def share_of_rate(step: int) -> float:
+            change = self.options.encoder_steps
+            first, last = (0, change) if step < change else (change, num_training_steps)
+            rising = (step - first + 1) / max(self.args.get_warmup_steps(last - first), 1)
+            falling = (last - step) / max(self.options.decay_fraction * (last - first), 1)
+            return max(0.0, min(rising, 1.0, falling))
+
+        if self.lr_scheduler is None:
+            self.lr_scheduler = torch.optim.lr_scheduler.LambdaLR(
+                optimizer or self.create_optimizer(), share_of_rate
+            )
+        return self.lr_scheduler
+
+    def batch_loss(self, model: nn.Module, inputs: Batch, labels_in_step: Tensor | None) -> Tensor:
+        return model(inputs["input_ids"], inputs["attention_mask"], stage_batch=inputs).loss
+
+    def validation_scores(self, split: Dataset) -> dict[str, float]:
+        if self.state.global_step <= self.options.encoder_steps:
+            return {}
+        batches, _ = sample_texts(split, self.options.max_eval_sentences)
+        texts = [text for batch in batches for text in batch]
+        records = cast(list[bytes], SentComp(self.model, self.processing_class).to_bytes(texts))
+        return {"record_bytes": sum(map(len, records)) / len(records)}
+
+
+def _role(name: str, weight: Tensor) -> str:
+    if ".encoder." in name:
+        return "encoder"
+    if ".layers." in name and weight.ndim == 2:
+        return "layers"
+    by_symbol = ("symbol_table", "block_table", "symbol_bias", "given_bias", "form_bias")
+    return "tables" if any(part in name for part in by_symbol) else "rest"

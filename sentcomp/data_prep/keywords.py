@@ -1,0 +1,36 @@
+"""Okapi BM25 (Robertson and others, 1994), with Lucene's constants and no stemming."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+_SATURATION, _LENGTH_WEIGHT = 1.2, 0.75  # k1 and b
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+class Bm25:
+    def __init__(self, documents: Sequence[str]) -> None:
+        self._postings: dict[str, list[tuple[int, int]]] = defaultdict(list)  # document, count
+        lengths = np.zeros(len(documents))
+        for number, document in enumerate(documents):
+            counts = Counter(_words(document))
+            lengths[number] = counts.total()
+            for word, count in counts.items():
+                self._postings[word].append((number, count))
+        relative_lengths = lengths / (lengths.mean() or 1)
+        self._damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative_lengths)
+
+    def scores(self, query: str) -> np.ndarray:
+        """A score for each document, which is zero if it has none of the query's words."""
+        scores = np.zeros(len(self._damping))
+        for word in _words(query):
+            if word in self._postings:
+                numbers, counts = np.array(self._postings[word]).T
+                rarity = np.log(1 + (len(scores) - len(numbers) + 0.5) / (len(numbers) + 0.5))
+                scores[numbers] += rarity * counts / (counts + self._damping[numbers])
+        return scores

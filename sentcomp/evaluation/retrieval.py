@@ -1,0 +1,66 @@
+"""nDCG@10 on a retrieval set, beside another embedding model and BM25."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ..codec import SentComp
+from ..data_prep.keywords import Bm25
+from ..runtime.output import JsonObject
+from .beir import RetrievalSet
+from .peer import Embed
+
+_DEPTH = 10
+_DISCOUNTS = 1 / np.log2(np.arange(_DEPTH) + 2)
+
+
+def ndcg(ranking: Iterable[int], gains: dict[int, float]) -> float:
+    """One query's nDCG@10, with linear gains as in trec_eval. `ranking` starts with the best."""
+    found = sum(gains.get(x, 0) * weight for x, weight in zip(ranking, _DISCOUNTS, strict=False))
+    best = sorted(gains.values(), reverse=True)[:_DEPTH]
+    return float(found / np.dot(best, _DISCOUNTS[: len(best)]))
+
+
+def _mean_ndcg(scores: Iterable[np.ndarray], data: RetrievalSet) -> float:
+    rankings = (np.argsort(-own, kind="stable")[:_DEPTH].tolist() for own in scores)
+    return round(float(np.mean(list(map(ndcg, rankings, data.gains)))), 4)
+
+
+def _products(queries: np.ndarray, documents: np.ndarray) -> Iterator[np.ndarray]:
+    return (documents @ query for query in queries)
+
+
+def _embed_those_that_fit(codec: SentComp, texts: list[str]) -> tuple[np.ndarray, int]:
+    """A text over the model's limit gets zeros, and is counted."""
+    if codec.model.config.writes_records:
+        return codec.embed(texts), 0
+    fits = np.array([len(ids) <= codec.tokens.limit for ids in codec.tokens.tokenize(texts)])
+    embedded = codec.embed([text for text, fitting in zip(texts, fits, strict=True) if fitting])
+    vectors = np.zeros((len(texts), embedded.shape[1]), np.float32)
+    vectors[fits] = embedded
+    return vectors, int(np.sum(~fits))
+
+
+def score_retrieval(codec: SentComp, data: RetrievalSet, peer: Embed | None) -> JsonObject:
+    """Rank every document for every query.
+
+    Returns:
+        The counts, and the `ndcg` of each method: `embed`, the query's floats against the
+        documents' `signs`, signs against signs (`hamming`), `bm25`, and with a peer `teacher`.
+    """
+    queries, long_queries = _embed_those_that_fit(codec, data.queries)
+    documents, long_documents = _embed_those_that_fit(codec, data.documents)
+    methods = {
+        "embed": _products(queries, documents),
+        "signs": _products(queries, np.sign(documents)),
+        "hamming": _products(np.sign(queries), np.sign(documents)),
+        "bm25": map(Bm25(data.documents).scores, data.queries),
+    }
+    if peer:
+        methods["teacher"] = _products(peer(data.queries), peer(data.documents))
+    return {
+        "queries": len(data.queries),
+        "documents": len(data.documents),
+        "over_limit": long_queries + long_documents,
+        "ndcg": {name: _mean_ndcg(scores, data) for name, scores in methods.items()},
+    }
