@@ -37,6 +37,12 @@ def test_cases_that_other_tools_fail(case, tmp_path, sentcomp):
         "“Who goes there?” Mara asked.|‘Nobody!’ he cried.|(It was late.)|“Halt!”|He halted.",
         "He joined Yahoo! in 1999.|It paid.",
         "1. Open the door.|Go in.",
+        "It fell.[citation needed]|He said “no.”[12][a]|It stood.¹|Dr.[3] Li saw a[0] too.",
+        "*Mind the step.*|Run `make.`|**Why?**|It is 3 * 4 at most.",
+        "So… I left.|“We tried…”|They ended . . . .|It was over.",
+        "- 2. Stir.|(iv.) Rest.|10.3.1. Scope.|It rose to 4.2.|Then it fell.",
+        "See 98 S. Ct. 2733 and 5 Cal. App. 4th 10.|He was 12 B.|The rest is known.",
+        "هل أنت هنا؟|نعم۔|Բարեւ։|「行くぞ。」と言った。",
         "it rained.|we left.|why?|nobody knows.",
     ],
 )

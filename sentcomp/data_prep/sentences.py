@@ -14,14 +14,29 @@ _WINDOW = 10_000  # characters that Punkt sees at a time, so that odd text never
 _LOOKAHEAD = 100  # a break this near a window's end lacks context, and is judged in the next one
 _LONG_WORD = re.compile(r"(?<!\S)\S{60,}")
 _CANDIDATE = re.compile(r"[.?!]\W*\s")
+_PLAIN_END = re.compile(r"""["'“‘(]?[A-Za-z]{2,}[.?!](\s+\S|["'”’)])""")
 _LAST_WORD = re.compile(r"([^\W\d_][\w.]*|&c)\.$")
 _DOTTED = re.compile(r"([^\W\d_]{1,2}\.)+[^\W\d_]")  # such as "u.s.s.r" and "ph.d"
-_FIRST_WORD = re.compile(r"""["'“‘(\[_]*([^\W\d_]+)(\.?)""")
-_NUMBER = re.compile(r"[($£€#§]?\d|[IVXLC]{2,}\b|[ivxlc]+\b[.,)]|[A-Z]\d")
+_FIRST_WORD = re.compile(r"""["'“‘(\[_*]*([^\W\d_]+)(\.?)""")
+_NUMBER = re.compile(r"[\[($£€#§]?\d|[IVXLC]{2,}\b|[ivxlc]+\b[.,)]|[A-Z]\d")
 _SPEAKER = re.compile(r"(?!(?:He|She|They|We|It|You)\b)(?:[A-Z][\w.]* ){1,2}([a-z]+)")
-_LIST_NUMBER = re.compile(r"(\d{1,3}|[IVX]{1,4}|[a-z])\.")
+_LIST_NUMBER = re.compile(
+    r"([-*•◦‣–#]+\s+)?\(?(\d{1,3}(\.\d{1,3})*|[IVX]{1,4}|[ivx]{2,4}|[a-z])\.\)?"
+)
+# A citation such as "12 F. Supp. 2d 340": a volume, abbreviations, and then a page.
+_CITED_SO_FAR = re.compile(r"\b\d+ ([A-Z][A-Za-z']{0,6}\. ?)+$")
+_REST_OF_CITATION = re.compile(r"([A-Z][A-Za-z']{0,6}\. ?)*(\d(d|th) )?(§+ ?)?\d+(?![\w%]| [a-z])")
 _TRAILING_PUNCTUATION = re.compile(r"[.,;:?!]( |$)")
 _CLOSERS = "\"'”’)]_"
+# Citation marks, and Markdown's closing emphasis, that follow a sentence's last stop.
+_TRAILING_MARKS = re.compile(
+    r"""([.?!]["'”’)]*)((?:\*{1,3}|`|~~|[¹²³⁰⁴-⁹]{1,3}|"""
+    r"\[(?:\^?\d[\d, –-]{0,12}|[a-z]|note \d+|[a-z ]{1,20} needed)\]){1,20})(?=\s)"
+)
+_SPACED_ELLIPSIS = re.compile(r"(?<=\s)\. \. \.(?=\s+[^.\s])")
+# Other scripts' full stops, which no abbreviation has: East Asian, Indic, Arabic, Armenian,
+# Ethiopic, Burmese and Khmer. A quotation that ends with one may be inside a longer sentence.
+_OTHER_STOPS = re.compile(r"""[。｡！？।॥؟۔։።፧။។]++(?:[”’"')）」』]++\s++|\s*+)(?=[^”’"')）」』])""")
 
 
 class _EnglishPunkt(PunktSentenceTokenizer):
@@ -31,6 +46,8 @@ class _EnglishPunkt(PunktSentenceTokenizer):
         super().__init__(PunktParameters())
 
     def text_contains_sentbreak(self, text: str) -> bool:
+        if _PLAIN_END.match(text):  # most are, and Punkt is slow to agree
+            return True
         # Punkt takes every lone letter for an initial, as in "World War I. The".
         before, _, after = " ".join(text.split()).partition(" ")
         if before.endswith(".") and _starts_sentence(after):
@@ -81,6 +98,8 @@ def _is_break(before: str, after: str) -> bool:
         speaker = _SPEAKER.match(after)
         if speaker and speaker[1] in english.SPEECH_VERBS and before.rstrip(_CLOSERS)[-1:] != ".":
             return False  # "Stop!" Ana said.
+    if _CITED_SO_FAR.search(before[-40:]) and _REST_OF_CITATION.match(after):
+        return False
     last_word = _LAST_WORD.search(before[-30:])
     return not last_word or _full_stop_ends_sentence(last_word[1], after)
 
@@ -121,11 +140,33 @@ def _blank_inside(match: re.Match[str]) -> str:
     return word[:2] + "x" * (len(word) - 6) + word[-4:]
 
 
-def _sentence_starts(paragraph: str, splitter: str) -> Iterator[int]:
+def _for_punkt(text: str) -> str:
+    """The same length of text, less what would mislead Punkt."""
+    text = _TRAILING_MARKS.sub(lambda match: match[1] + " " * len(match[2]), text)
+    if ". . ." in text:
+        text = _SPACED_ELLIPSIS.sub(_blank_unless_final, text)
+    if "…" in text:  # before a small letter it is only a pause
+        text = re.sub(r"""…(?=["'”’)]*\s+["'“‘(]*(?!I\b)[A-Z])""", "!", text)
+    return _LONG_WORD.sub(_blank_inside, text)
+
+
+def _blank_unless_final(match: re.Match[str]) -> str:
+    """Spaced dots leave words out. They end a sentence after a fourth, or before an opener."""
+    text, (start, end) = match.string, match.span()
+    is_final = text[start - 2 : start] == ". " or _starts_sentence(text[end : end + 40].lstrip())
+    return match[0] if is_final else "x x x"
+
+
+def _sentence_starts(paragraph: str, splitter: str) -> list[int]:
     """The offset of each sentence after the first."""
+    others = [] if paragraph.isascii() else _OTHER_STOPS.finditer(paragraph)
+    return sorted({*_starts_by_punkt(paragraph, splitter), *(match.end() for match in others)})
+
+
+def _starts_by_punkt(paragraph: str, splitter: str) -> Iterator[int]:
     offset = 0
     while offset < len(paragraph):
-        window = _LONG_WORD.sub(_blank_inside, paragraph[offset : offset + _WINDOW])
+        window = _for_punkt(paragraph[offset : offset + _WINDOW])
         spans = load_splitter(splitter).span_tokenize(window) if _CANDIDATE.search(window) else ()
         starts = [start for start, _ in spans][1:]
         if offset + _WINDOW >= len(paragraph):
