@@ -34,6 +34,7 @@ class Design(nn.Module, ABC):
 
     token_table: nn.Embedding
     encodes_any_length = False  # if not, `max_position_embeddings` is the limit
+    tokens_per_decoding = 4096  # the size of batch that `decode` is quickest with
 
     def __init__(self, config: SentCompConfig) -> None:
         super().__init__()

@@ -20,6 +20,7 @@ class PackedAutoencoder(OnePassDesign):
 
     # A clean vector has no noise to divide by. At this floor a code outvotes any guess.
     _LEAST_VARIANCE = 1e-6
+    tokens_per_decoding = 2**16  # a batch builds its tables once, and looks each token up once
 
     def __init__(self, config: SentCompConfig) -> None:
         super().__init__(config)

@@ -12,6 +12,10 @@ _ARGMAX_BLOCK = 128
 _FEWEST_QUERIES_FOR_BANDS = 64
 _STEPS_PER_RADIAN = 1000
 _LEAST_BAND_RADIUS = 0.02  # in radians; rows outside then lose by 2e-4, well clear of rounding
+_CLEAR_LEAD = 2e-4
+_SAME_CODE = 2**-10  # unit codes that differ by less are looked up as one
+_NEAR = 0.025  # a unit row that is further from a code loses by 3e-4
+_GRID_AXES = 4
 
 
 class Readout(NamedTuple):
@@ -64,17 +68,76 @@ def best_tokens(queries: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def best_nearby_tokens(queries: Tensor, table: Tensor, code_size: int) -> tuple[Tensor, Tensor]:
+    """`best_tokens`, but quick where the codes are clean. A clear lead may be understated.
+
+    A token's clean code is the same wherever it comes, so each is looked up once, by itself. Its
+    answer stands for every query that the rest of the score provably cannot overturn.
+    """
+    precise = queries.dtype.itemsize >= 4
+    if not (code_size and precise and queries.is_cpu and len(queries) >= _FEWEST_QUERIES_FOR_BANDS):
+        return best_tokens(queries, table)
+    reach, slack = _bounds(queries, table, code_size)
+    if not (slack / reach).median() < _CLEAR_LEAD:
+        return _best_in_bands(queries, table, code_size)
+    codes = F.normalize(queries[:, :code_size], dim=1)
+    keys, group = _cell_keys(codes[:, :5], _SAME_CODE).unique(return_inverse=True)
+    distinct = codes[group.new_empty(len(keys)).scatter_(0, group, torch.arange(len(group)))]
+    found, cosine_gaps = _nearest_codes(distinct, table[:, :code_size] / math.sqrt(code_size))
+
+    token_ids, drift = found[group], (codes - distinct[group]).norm(dim=1)
+    margins = (reach * (cosine_gaps[group] - 2 * drift) - 2 * slack) / (reach + slack)
+    if (unclear := ~(margins > _CLEAR_LEAD)).any():
+        token_ids[unclear], margins[unclear] = _best_in_bands(queries[unclear], table, code_size)
+    return token_ids, margins
+
+
+def _cell_keys(points: Tensor, width: float) -> Tensor:
+    """A number for each point's cell in a grid. Along the first axis, numbers are consecutive."""
+    strides = math.ceil(3 / width) ** torch.arange(points.shape[-1])
+    return ((points / width).floor().long() * strides).sum(-1)
+
+
+def _nearest_codes(codes: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Each unit code's nearest unit row, and the least by which its cosine beats any other's.
+
+    Only the cells that reach within `_NEAR` of the code are searched. With no row so near, the
+    lead is zero.
+    """
+    axes, width = min(_GRID_AXES, codes.shape[1]), 2 * _NEAR
+    keys, order = _cell_keys(rows[:, :axes], width).sort()
+    corners = (torch.arange(0, 2**axes, 2)[:, None] >> torch.arange(axes)) & 1
+    lowest = _cell_keys(codes[:, :axes] - _NEAR, width)
+    pairs = (lowest[:, None] + _cell_keys((corners + 0.5) * width, width)).flatten()  # of cells
+    ends = torch.searchsorted(keys, pairs + 2)
+    counts = ends - torch.searchsorted(keys, pairs)
+    pair = torch.repeat_interleave(counts)
+    owners = pair // len(corners)
+    candidates = order[torch.arange(len(pair)) + (ends - counts.cumsum(0))[pair]]
+
+    cosines = torch.linalg.vecdot(codes.index_select(0, owners), rows.index_select(0, candidates))
+    outside = codes.new_full((len(codes),), 1 - _NEAR**2 / 2)
+    best = outside.scatter_reduce(0, owners, cosines, "amax")
+    wins = cosines == best[owners]
+    found = lowest.new_zeros(len(codes)).scatter_(0, owners[wins], candidates[wins])
+    rivals = cosines.masked_fill(candidates == found[owners], -1)
+    return found, best - outside.scatter_reduce(0, owners, rivals, "amax")
+
+
+def _bounds(queries: Tensor, table: Tensor, code_size: int) -> tuple[Tensor, Tensor]:
+    """A score is within `slack` of `reach` times the cosine between the codes."""
+    reach = queries[:, :code_size].norm(dim=1) * math.sqrt(code_size)
+    return reach, queries[:, code_size:].norm(dim=1) * table[:, code_size:].norm(dim=1).max()
+
+
+def _best_in_bands(queries: Tensor, table: Tensor, code_size: int) -> tuple[Tensor, Tensor]:
     """`best_tokens`, skipping rows whose codes are too far from a query's to win.
 
     Codes lie on a sphere, and two points are at least as far apart as their latitudes. So with
     rows and queries sorted by latitude, a run of clean queries needs only a narrow band of rows.
     """
-    precise = queries.dtype.itemsize >= 4
-    if not (code_size and precise and queries.is_cpu and len(queries) >= _FEWEST_QUERIES_FOR_BANDS):
+    if len(queries) < _FEWEST_QUERIES_FOR_BANDS:
         return best_tokens(queries, table)
-    # No score exceeds reach × cos(angle between the codes) + slack.
-    reach = queries[:, :code_size].norm(dim=1) * math.sqrt(code_size)
-    slack = queries[:, code_size:].norm(dim=1) * table[:, code_size:].norm(dim=1).max()
+    reach, slack = _bounds(queries, table, code_size)
     radius = (_LEAST_BAND_RADIUS**2 + (4 * slack + 8 * code_size) / reach).sqrt().clamp(max=math.pi)
     if not radius.median() < 0.3:  # noisy, so the bands would hold most rows
         return best_tokens(queries, table)

@@ -153,6 +153,20 @@ def test_banded_search_matches_the_full_search(code_size, noise, believed):
     assert (margins > 0).all() and (margins <= true_margins + 1e-9).all()
 
 
+@pytest.mark.parametrize("code_size", [2, 4, 12])
+def test_a_prior_still_decides_between_clean_codes_that_nearly_coincide(code_size):
+    torch.manual_seed(0)
+    codes = torch.randn(300, code_size).double()
+    spreads = torch.logspace(-4, -1, 300)[:, None]
+    codes = unit_rms(torch.cat([codes, codes + spreads * torch.randn(300, code_size)]))
+    queries = torch.cat([1e6 * codes.repeat(2, 1), torch.randn(1200, 3)], 1)
+    table = torch.cat([codes, torch.randn(600, 3)], 1)
+    expected, true_margins = best_tokens(queries, table)
+    assert not torch.equal(expected, torch.arange(600).repeat(2))
+    token_ids, margins = best_nearby_tokens(queries, table, code_size)
+    assert torch.equal(token_ids, expected) and (margins <= true_margins + 1e-9).all()
+
+
 def test_sampled_softmax_estimates_the_full_loss():
     torch.manual_seed(0)
     readout = Readout(None, torch.randn(20, 4) / 2, torch.randn(2000, 4))
