@@ -1,15 +1,18 @@
 """The architecture's settings. Copied into every checkpoint, so it imports only transformers."""
 
 from transformers import BertConfig
+from transformers.activations import ACT2FN
 
 _FORMAT_VERSION = 1
 _BERT_VOCAB_SIZE, _BERT_CLS_ID, _BERT_SEP_ID = 30522, 101, 102
 
+_MOST_NOISE = 1_000_000  # far more would overflow float32
 # With the causal design, float32 holds the sum of this many products of int8 numbers exactly.
 _LONGEST_EXACT_SUM = 1024
 
 _CHOICES = {
     "position_encoding": ("sinusoidal", "learned", "binding", "packing"),
+    "hidden_act": tuple(ACT2FN),
     "key_init": ("random", "orthogonal"),
     "length_from": ("head", "end_token"),
 }
@@ -189,6 +192,10 @@ class SentCompConfig(BertConfig):
         for name in ("hidden_dropout_prob", "attention_probs_dropout_prob"):
             if not 0 <= getattr(self, name) < 1:
                 raise ValueError(f"{name} is {getattr(self, name)}; it must be from 0 to below 1")
+        if self.training_noise > _MOST_NOISE:
+            raise ValueError(
+                f"training_noise is {self.training_noise}; the most is {_MOST_NOISE:,}"
+            )
         if not self.meaning_scale > 0:
             raise ValueError(f"meaning_scale is {self.meaning_scale}; it must be above 0")
 

@@ -5,6 +5,7 @@ other, and always in the form `from .module import name`.
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -68,6 +69,16 @@ class SentCompForReconstruction(PreTrainedModel):
         with torch.no_grad():
             model.autoencoder.finish_loading()
         return loaded
+
+    def save_pretrained(self, save_directory: str | Path, *more: object, **options: object) -> None:
+        """Save a checkpoint. See `PreTrainedModel.save_pretrained` for the arguments.
+
+        Raises:
+            NotADirectoryError: `save_directory` is a file, which transformers would only log.
+        """
+        if Path(save_directory).is_file():
+            raise NotADirectoryError(f"{save_directory} is a file; a model is saved as a folder")
+        super().save_pretrained(save_directory, *more, **options)
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)

@@ -209,6 +209,11 @@ def codec():
 
 
 @pytest.fixture(scope="session")
+def base():
+    return SentComp.from_pretrained("sentcomp-base", device="cpu")
+
+
+@pytest.fixture(scope="session")
 def published(tmp_path_factory):
     """The bundled model as `sentcomp push` would upload it."""
     folder = tmp_path_factory.mktemp("published") / "sentcomp-small"

@@ -34,6 +34,7 @@ class StandInHub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repositories, self.large_files = {}, {}
         self.faults = {}  # part of a path: the statuses that its next requests get
+        self.fault_headers = {}
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
 
@@ -60,13 +61,15 @@ class Handler(BaseHTTPRequestHandler):
         if fault == DROP:
             return self.connection.close()
         if fault:  # echoing the token, as a careless proxy might
-            return self.reply({"error": f"no luck with {credentials}"}, fault)
+            return self.reply({"error": f"no luck with {credentials}"}, fault, **hub.fault_headers)
         if path.startswith("/large/"):
             hub.large_files[path.removeprefix("/large/")] = body
             return self.reply({})
         if self.command == "POST" and credentials != f"Bearer {TOKEN}" and "paths-info" not in path:
             return self.reply({"error": "bad token"}, 401)
         if path == "/api/validate-yaml":
+            if b"license: made-up" in body:
+                return self.reply({"errors": [{"message": '"license" must be one of mit'}]}, 400)
             return self.reply({})
         if path == "/api/repos/create":
             asked = json.loads(body)
@@ -94,6 +97,9 @@ class Handler(BaseHTTPRequestHandler):
         siblings = [{"rfilename": file} for file in repository.files]
         about = {"id": name.removeprefix("datasets/"), "private": repository.private}
         self.reply(about | {"sha": repository.head, "siblings": siblings})
+
+    def on_branch(self, *_):
+        self.reply({})
 
     def entries(self, repository):
         folders = {file.rpartition("/")[0] for file in repository.files} - {""}

@@ -1,5 +1,7 @@
 import json
 import re
+import shlex
+import shutil
 import time
 
 import numpy as np
@@ -154,3 +156,29 @@ def test_a_dataset_push_needs_a_token_that_may_write(hub, sentcomp, dataset_fold
     sentcomp("push", dataset_folder, "someone/stories").fails_with("refused", "403")
     monkeypatch.delenv("HF_TOKEN")
     sentcomp("push", dataset_folder, "someone/stories").fails_with("hf auth login")
+
+
+def test_a_push_that_would_fail_stops_the_run_before_it_trains(hub, sentcomp, tiny_flags, tmp_path):
+    options = (*tiny_flags, "--output_dir", tmp_path, "--push_to_hub", "--hub_model_id", "a/b")
+    outcome = sentcomp("train", *options, "--model_license", "made-up")
+    outcome.fails_with('"license" must be one of mit', "--model_license")
+    hub.faults["/preupload/"] = [403]  # a token that can only read
+    sentcomp("train", *options).fails_with("refused", "no luck with Bearer ***")
+    assert not hub.repositories["a/b"].commits and not list(tmp_path.glob("checkpoint-*"))
+
+
+def test_the_command_to_retry_is_as_private_as_the_push(hub, sentcomp, tiny_run, tmp_path):
+    run = shutil.copytree(tiny_run, tmp_path / "my run")
+    hub.faults["/repos/create"] = [500] * 4
+    outcome = sentcomp("push", run, "a/b", "--private", "--revision", "draft")
+    _, *words = shlex.split(re.search("`(sentcomp push .*)`", outcome.err)[1])
+    assert sentcomp(*words).code == 0 and words[-2:] == ["--revision", "draft"]
+    assert hub.repositories["a/b"].private
+
+
+def test_a_rate_limit_is_waited_out(hub, sentcomp, dataset_folder, monkeypatch):
+    waits = []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    hub.faults["/repos/create"], hub.fault_headers = [429], {"RateLimit": '"api";r=0;t=240'}
+    assert sentcomp("push", dataset_folder, "someone/stories").code == 0
+    assert 240 <= max(waits) <= 241

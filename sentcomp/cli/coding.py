@@ -8,6 +8,7 @@ from pathlib import Path
 from ..data_prep.options import ReadOptions
 from ..data_prep.readers import format_titles
 from ..evaluation.options import STORAGE_TYPES, Condition
+from ..runtime.bundled import DEFAULT_MODEL, bundled_folder
 from ..runtime.output import atomic_write
 from ..runtime.terminal import printable
 from .loading import load_codec
@@ -76,12 +77,11 @@ def encode(arguments: Namespace) -> None:
 def decode(arguments: Namespace) -> None:
     if arguments.out:
         _check_output_file(arguments)
-    from ..codec.loading import DEFAULT_MODEL, is_bundled
     from ..storage.vector_file import VectorFile
 
     file = VectorFile(arguments.vectors)
     if arguments.model is None:
-        arguments.model = file.model_name if is_bundled(file.model_name) else DEFAULT_MODEL
+        arguments.model = file.model_name if bundled_folder(file.model_name) else DEFAULT_MODEL
     blocks = file.decode(
         load_codec(arguments), arguments.out.suffix.lower() if arguments.out else ""
     )

@@ -5,12 +5,13 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from contextlib import ExitStack
-from tempfile import TemporaryDirectory
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..data_prep.options import SplitOptions
 from ..lm.options import LanguageModelOptions
 from ..runtime.hardware import core_count, describe_hardware
+from ..runtime.output import scratch_folder
 from ..runtime.provenance import recorded_command
 from ..runtime.terminal import printable
 from .loading import load_codec, open_sentences, quiet_transformers
@@ -21,7 +22,6 @@ from .parsing import (
     Parser,
     add_command,
     add_json,
-    add_model,
     add_options,
     options_from,
     positive,
@@ -31,6 +31,7 @@ from .printing import show
 if TYPE_CHECKING:
     from ..lm.checkpoint import LanguageModel
 
+_USUAL_RUN = "runs/lm-sentence"
 _TRAIN_EPILOG = """The model's fields (--variant, --context_sentences, --core_size,
 --core_layers, --head_size, --head_layers ...) and those of TrainingArguments are also flags and
 recipe keys. Under accelerate, this command is `accelerate launch train.py lm`."""
@@ -108,11 +109,18 @@ def _add_subcommands(commands: Commands) -> None:
 
 
 def _add_language_model(parser: Parser) -> None:
-    add_model(parser, "runs/lm-sentence")
+    parser.add_argument(
+        "--model", default=_USUAL_RUN, help="a folder or Hub id (default: %(default)s)"
+    )
     parser.add_argument("--encoder", help="where its encoder is, if that has moved")
 
 
 def _load(arguments: Namespace) -> "LanguageModel":
+    if arguments.model == _USUAL_RUN and not Path(_USUAL_RUN).is_dir():  # and so not a Hub id
+        raise FileNotFoundError(
+            f"no language model is bundled, and {_USUAL_RUN} has none; train one with "
+            "`sentcomp lm train`, or name one with --model"
+        )
     from ..lm.checkpoint import LanguageModel
 
     quiet_transformers()
@@ -145,8 +153,9 @@ def evaluate(arguments: Namespace) -> None:
             split = data.split(arguments.split)
         else:
             tables = sentence_tables(data, reading, core_count(), Counter())
-            split = as_split(tables, stack.enter_context(TemporaryDirectory()))
+            split = as_split(tables, stack.enter_context(scratch_folder()))
         scores = score(loaded.model, loaded.encoder.tokens.backend, split, arguments.limit)
+        del split  # unmaps its file, which is about to be deleted
     about = {"weights": loaded.fingerprint(), "hardware": describe_hardware(loaded.model.device)}
     show(arguments, about | scores, format_scores(scores))
 

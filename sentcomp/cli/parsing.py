@@ -35,6 +35,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def natural(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"must be a whole number, not {text!r}")
+    return int(text)
+
+
 def add_options(
     parser: Parser | argparse._ArgumentGroup,
     options: type[OptionsClass],
@@ -56,9 +62,10 @@ def add_options(
 
 
 def add_model(parser: Parser, default: str = "sentcomp-small") -> None:
-    bundled = "sentcomp-base, " if default.startswith("sentcomp-") else ""
     parser.add_argument(
-        "--model", default=default, help=f"{bundled}a folder or a Hub id (default: %(default)s)"
+        "--model",
+        default=default,
+        help="a bundled model, a folder or a Hub id (default: %(default)s)",
     )
 
 

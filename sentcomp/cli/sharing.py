@@ -1,12 +1,18 @@
 """The commands that publish a model and show it off."""
 
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 from pathlib import Path
 
 from ..runtime.output import check_free
 from ..runtime.terminal import logger
 from .loading import load_codec, quiet_transformers
 from .parsing import Commands, add_command, add_model, positive
+
+
+def _port(text: str) -> int:
+    if positive(text) > 65535:
+        raise ArgumentTypeError(f"must be from 1 to 65535, not {text}")
+    return int(text)
 
 
 def add_commands(commands: Commands) -> None:
@@ -16,13 +22,14 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("repo_id", nargs="?", metavar="OWNER/NAME")
     parser.add_argument("--private", action="store_true", help="create the repository as private")
+    parser.add_argument("--revision", metavar="BRANCH", help="push to this branch, and not to main")
     parser.add_argument(
         "--to-folder", type=Path, metavar="DIR", help="write there instead of uploading"
     )
 
     parser = add_command(commands, demo, "serve a web page on 127.0.0.1")
     add_model(parser)
-    parser.add_argument("--port", type=positive, help="default: the first free one from 7860")
+    parser.add_argument("--port", type=_port, help="default: the first free one from 7860")
 
 
 def push(arguments: Namespace) -> None:
@@ -44,7 +51,9 @@ def push(arguments: Namespace) -> None:
         )
         logger.info(f"wrote {arguments.to_folder}, and uploaded nothing")
     else:
-        destination = publish.Destination(arguments.repo_id, arguments.private or None)
+        destination = publish.Destination(
+            arguments.repo_id, arguments.private or None, revision=arguments.revision
+        )
         publish.push(publication(linked=True), destination)
 
 

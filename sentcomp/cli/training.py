@@ -47,7 +47,11 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("--cell", type=int, metavar="N", help="run only cell N, counting from 0")
     parser.add_argument(
-        "--jobs", type=positive, default=1, metavar="N", help="cells to run at once, sharing cores"
+        "--jobs",
+        type=positive,
+        default=1,
+        metavar="N",
+        help="cells to run at once, sharing cores and GPUs",
     )
     add_json(parser)
 
@@ -91,9 +95,11 @@ def _train_compressor(flags: dict[str, object], command: str) -> None:
 
 
 def sweep(arguments: Namespace) -> None:
+    from ..sweeps.gpus import share_out_gpus
     from ..sweeps.grid import load_grid
     from ..training.recipe import parse_flags
 
+    gpus = share_out_gpus()
     grid = load_grid(arguments.grid, parse_flags(arguments.flags))
     cells = grid.choose(arguments.cell)
     from ..sweeps import estimate, run, tables
@@ -104,7 +110,7 @@ def sweep(arguments: Namespace) -> None:
         report = tables.format_estimate(results)
     else:
         command = recorded_command("sentcomp", arguments.argv)
-        results = run.sweep(grid, cells, arguments.jobs, command)
+        results = run.sweep(grid, cells, arguments.jobs, gpus, command)
         report = tables.format_sweep(results)
     show(arguments, results, report)
     if failed := [cell for cell in results["cells"] if "error" in cell]:

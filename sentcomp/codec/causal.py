@@ -24,6 +24,9 @@ _WINDOWS_TO_SORT = 2048
 
 
 class CausalCodec(TokenCodec):
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return CausalCodec, (self.model, self.tokenizer)  # the rest is quicker to make again
+
     @property
     def design(self) -> CausalAutoencoder:
         return cast(CausalAutoencoder, self.model.autoencoder)

@@ -9,12 +9,20 @@ from numpy.typing import ArrayLike
 
 Record = bytes | bytearray | memoryview
 
+_TABLE_ATTRIBUTES = ("columns", "column_names")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def checked_texts(sentences: str | Iterable[str]) -> list[str]:
     """One string or many, as a list of strings that are all valid Unicode."""
-    if isinstance(sentences, bytes | Mapping | Set) or not isinstance(sentences, Iterable):
+    # Iterating over a table gives its columns' names, or its rows.
+    if isinstance(sentences, Mapping) or any(
+        hasattr(type(sentences), x) for x in _TABLE_ATTRIBUTES
+    ):
+        raise TypeError(
+            f"expected strings, not a {type(sentences).__name__}; pick a column, as in data['text']"
+        )
+    if isinstance(sentences, bytes | Set) or not isinstance(sentences, Iterable):
         raise TypeError(f"expected a string or a list of strings, not {type(sentences).__name__}")
     texts = [sentences] if isinstance(sentences, str) else list(sentences)
     for index, text in enumerate(texts):

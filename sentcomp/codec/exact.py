@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ..runtime.batches import in_batches
-from .loading import DEFAULT_MODEL
+from ..runtime.bundled import DEFAULT_MODEL
 from .precision import restore, store
 from .tokens import TokenCodec
 
 # float32 rounds a score by about 1e-7 of its terms, and a few layers multiply that by ten or so.
 _SAFE_MARGIN = 1e-4
 _LONGEST_PIECE = 2000  # characters; a longer one is cut before it is even tokenised
-_PIECES_PER_BATCH = 1024
+_PIECES_PER_BATCH = 4096
 
 
 def round_trips(

@@ -12,12 +12,15 @@ from numpy.typing import ArrayLike
 from transformers import PreTrainedTokenizerFast
 
 from ..modeling_sentcomp import SentCompForReconstruction
+from ..runtime.bundled import DEFAULT_MODEL
 from ..runtime.hardware import best_device
+from ..runtime.output import plain_write_errors
 from ..runtime.terminal import progress
+from ..runtime.weights import add_checksums
 from .causal import CausalCodec
 from .checks import Record, checked_array, checked_records, checked_texts
 from .exact import exact_vectors
-from .loading import DEFAULT_MODEL, load_model
+from .loading import load_model
 from .sentence_transformer import write_sentence_transformer
 from .tokens import TokenCodec
 
@@ -81,15 +84,20 @@ class SentComp:
 
         Args:
             folder: where to write. It is made if it is missing.
+
+        Raises:
+            OSError: `folder` is a file, or cannot be written.
         """
         weights = self.model.autoencoder.stored_weights()
         weights = {f"autoencoder.{name}": weight for name, weight in weights.items()}
         halved = {name: x.half() if x.is_floating_point() else x for name, x in weights.items()}
         lossless = all((halved[name] == x).all() for name, x in weights.items())
         # config.json still names the model's own type, and so that is what they load as.
-        self.model.save_pretrained(folder, state_dict=halved if lossless else weights)
-        self.tokenizer.save_pretrained(folder)
-        write_sentence_transformer(self.model, self.tokenizer, Path(folder))
+        with plain_write_errors(Path(folder)):
+            self.model.save_pretrained(folder, state_dict=halved if lossless else weights)
+            add_checksums(Path(folder))
+            self.tokenizer.save_pretrained(folder)
+            write_sentence_transformer(self.model, self.tokenizer, Path(folder))
 
     def encode(self, sentences: str | Iterable[str]) -> np.ndarray:
         """Turn each sentence into one vector.

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import itertools
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ class TokenCodec:
         self.model = model
         self.tokenizer = tokenizer
         self.backend = plain_backend(tokenizer)
+        _survive_forks()
 
     @property
     def limit(self) -> int:
@@ -62,8 +64,9 @@ class TokenCodec:
             for place, text, ids in zip(places, texts, sentences, strict=False):
                 if len(ids) > self.limit:
                     raise ValueError(
-                        f"{place} ({excerpt(text)}) has {len(ids)} tokens, over this model's limit "
-                        f"of {self.limit}; split it, or compress it as running text"
+                        f"{place} ({excerpt(text)}) has {len(ids)} tokens ({len(ids) - 2} and 2 "
+                        f"special), over this model's limit of {self.limit}; "
+                        "split it, or compress it as running text"
                     )
         return sentences
 
@@ -100,7 +103,7 @@ class TokenCodec:
             lengths, margins = found[0], found[1].float().cpu().numpy()
         sizes = np.full(len(vectors), self.limit) if lengths is None else lengths.cpu().numpy()
         token_ids: list[list[int]] = [[] for _ in vectors]
-        for batch in length_batches(sizes):
+        for batch in length_batches(sizes, design.tokens_per_decoding):
             decoding = design.decode(tensor[batch], None if lengths is None else lengths[batch])
             margins[batch] = np.minimum(margins[batch], decoding.margins.float().cpu().numpy())
             rows = zip(batch, decoding.token_ids.tolist(), decoding.lengths.tolist(), strict=True)
@@ -131,6 +134,18 @@ class TokenCodec:
         """Each vector's meaning part, or all of it if the model has none, at unit length."""
         meaning = vectors[..., : self.model.config.meaning_size or None]
         return meaning / np.linalg.norm(meaning, axis=-1, keepdims=True).clip(min=1e-12)
+
+
+@functools.cache
+def _survive_forks() -> None:
+    """A forked child has none of its parent's threads, and would wait for them for ever."""
+
+    def use_one_thread() -> None:
+        torch.set_num_threads(1)
+        os.environ["TOKENIZERS_PARALLELISM"] = "false"
+
+    if hasattr(os, "register_at_fork"):  # Windows cannot fork
+        os.register_at_fork(after_in_child=use_one_thread)
 
 
 def _chunks(description: str, count: int) -> Iterator[slice]:

@@ -31,7 +31,7 @@ def is_causal_run(flags: Settings) -> bool:
     from_file = read_settings(recipe, "recipe", _KIND.folder) if Path(recipe).is_file() else {}
     settings = from_file | flags
     if model := settings.get("model"):
-        with suppress(OSError):  # the run itself says what is wrong with the model
+        with suppress(OSError, AttributeError):  # the run itself says what is wrong with the model
             config, _ = PreTrainedConfig.get_config_dict(locate_model(str(model)))
             return config.get("design") == "causal"
     return "base" in (recipe, settings.get("base")) or settings.get("design") == "causal"

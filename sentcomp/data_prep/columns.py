@@ -41,6 +41,17 @@ def choose_column(names: Sequence[str], column: str | None, place: str) -> str:
     raise missing_column_error(names, column, place)
 
 
+def id_column_among(names: Sequence[str], id_column: str, place: str) -> str:
+    """The column that `--id-column` names. Raises `ValueError` unless there is just one."""
+    found = matching_columns(names, id_column)
+    if len(found) != 1:
+        raise ValueError(
+            f"{place}: no single column called {id_column!r} among {_listed(names)}; "
+            "name one with --id-column"
+        )
+    return found[0]
+
+
 def missing_column_error(names: Sequence[str], column: str | None, place: str) -> ValueError:
     wanted = repr(column) if column else "text, sentence or content"
     return ValueError(

@@ -1,11 +1,9 @@
 """The prepared dataset's format: writing a split, and opening one memory-mapped."""
 
-import hashlib
-import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self, TypedDict
+from typing import Any, Self, TypedDict, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +11,9 @@ import pyarrow.compute as pc
 import yaml
 from datasets import Dataset, Features, Value, concatenate_datasets
 
+from ..runtime.output import read_json
+from ..runtime.terminal import progress
+from .checksums import SplitChecksums
 from .mapping import TOKEN_FEATURES
 from .options import SPLITS
 from .sources import hub_dataset_files, is_hub_id
@@ -48,6 +49,7 @@ class SplitSummary(TypedDict):
     sentences: int
     tokens: int  # special tokens included
     text_digest: str
+    rest_digest: str
 
 
 class SplitWriter:
@@ -58,7 +60,7 @@ class SplitWriter:
         self._folder = folder
         self._stream: pa.RecordBatchStreamWriter | None = None
         self._files = self._bytes_in_file = self._sentences = self._tokens = 0
-        self._digest = hashlib.sha256()
+        self._checksums = SplitChecksums()
 
     def __enter__(self) -> Self:
         return self
@@ -83,12 +85,11 @@ class SplitWriter:
         self._bytes_in_file += table.nbytes
         self._sentences += len(table)
         self._tokens += pc.sum(table["length"]).as_py()
-        lines = "\n".join(table["text"].to_pylist()) + "\n"
-        self._digest.update(lines.encode())
+        self._checksums.update(table)
 
     def summary(self) -> SplitSummary:
-        digest = self._digest.hexdigest()[:16]
-        return {"sentences": self._sentences, "tokens": self._tokens, "text_digest": digest}
+        counts = {"sentences": self._sentences, "tokens": self._tokens}
+        return cast(SplitSummary, counts | self._checksums.digests())
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,7 @@ class PreparedDataset:
 
     folder: Path
     manifest: dict[str, Any]
+    _checked: set[str] = field(default_factory=set, compare=False)  # splits found to be sound
 
     @classmethod
     def find(cls, name: str | Path) -> Self | None:
@@ -112,17 +114,14 @@ class PreparedDataset:
             folder = Path(snapshot_download(str(name), repo_type="dataset"))
         if not (folder / MANIFEST).is_file():
             return None
-        try:
-            manifest = json.loads((folder / MANIFEST).read_text("utf-8"))
-            version = manifest["format_version"]
-        except (ValueError, KeyError) as error:
-            raise ValueError(f"{folder / MANIFEST}: is damaged; prepare the data again") from error
+        cure = "copy or prepare the data again"
+        version = read_json(folder / MANIFEST, ["format_version"], cure)["format_version"]
         if version > FORMAT_VERSION:
             raise ValueError(
                 f"{name}: has dataset format {version}, and this sentcomp reads up to "
                 f"{FORMAT_VERSION}; upgrade sentcomp"
             )
-        return cls(folder, manifest)
+        return cls(folder, read_json(folder / MANIFEST, ["splits", "tokenizer", "sources"], cure))
 
     @classmethod
     def require(cls, name: str) -> Self:
@@ -140,12 +139,24 @@ class PreparedDataset:
         )
         paths = sorted((self.folder / name).glob("*.arrow"))
         try:
-            parts = [Dataset.from_file(str(path)) for path in paths]
-        except (pa.ArrowException, OSError) as error:
+            is_sound = name in self._checked or self._matches_manifest(name, paths)
+        except (pa.ArrowException, OSError, KeyError, ValueError) as error:
             raise damaged from error
-        if sum(map(len, parts)) != self.manifest["splits"][name]["sentences"]:
+        if not is_sound:
             raise damaged
-        return concatenate_datasets(parts)
+        self._checked.add(name)
+        return concatenate_datasets([Dataset.from_file(str(path)) for path in paths])
+
+    def _matches_manifest(self, name: str, paths: list[Path]) -> bool:
+        summary, checksums = self.manifest["splits"][name], SplitChecksums()
+        with progress("Checking", summary["sentences"], "sentences", leave=False) as bar:
+            for path in paths:
+                with pa.OSFile(str(path)) as file:
+                    for batch in pa.ipc.open_stream(file):
+                        batch.validate(full=True)
+                        checksums.update(pa.table(batch))
+                        bar.update(len(batch))
+        return all(summary.get(key, own) == own for key, own in checksums.digests().items())
 
 
 def spread_evenly(split: Dataset, limit: int | None) -> Dataset:

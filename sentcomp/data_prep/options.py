@@ -52,7 +52,7 @@ class SplitOptions(ReadOptions):
 class PrepareOptions(SplitOptions):
     """How to turn files into a dataset with three splits."""
 
-    tokenizer: str = option(BERT_TOKENIZER, "a tokenizer's folder or Hub id")
+    tokenizer: str = option(BERT_TOKENIZER, "a tokenizer's folder or Hub id, or a bundled model")
     seed: int = option(0, "decides which documents are held out", type=int)
     max_train: int | None = option(None, "most sentences in the training split", type=int)
     max_validation: int | None = option(None, "most sentences in the validation split", type=int)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..runtime.terminal import logger
-from .columns import choose_column, matching_columns, missing_column_error
+from .columns import choose_column, id_column_among, matching_columns, missing_column_error
 from .decoding import ByteFile, TextFile
 from .options import MAX_RECORD_CHARACTERS
 from .readers import FORMATS
@@ -17,19 +17,20 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Record(NamedTuple):
     place: str  # such as "notes.csv, line 7"
     text: str | None  # None if the record has no text
+    id: object = None  # the value in the id column, if one was asked for
 
 
 Row = tuple[str, list[Any]]  # a place, and the cells there
 
 
-def checked_record(place: str, value: object) -> Record:
-    """A record from a value that should be a string or null.
+def checked_record(place: str, value: object, key: object = None) -> Record:
+    """A record from a value that should be a string or null, and its id.
 
     Raises:
         ValueError: the value has another type, or is over the limit for one record.
     """
     if value is None:
-        return Record(place, None)
+        return Record(place, None, key)
     if not isinstance(value, str):
         raise ValueError(
             f"{place}: the text is of type {type(value).__name__}, not a string; "
@@ -43,27 +44,34 @@ def checked_record(place: str, value: object) -> Record:
     if not value.isascii() and _SURROGATE.search(value):
         logger.warning(f"{place}: holds half of a surrogate pair, read as U+FFFD")
         value = _SURROGATE.sub("\ufffd", value)
-    return Record(place, value)
+    return Record(place, value, key)
 
 
-def object_records(objects: Iterable[tuple[str, object]], column: str | None) -> Iterator[Record]:
+def object_records(
+    objects: Iterable[tuple[str, object]], column: str | None, id_column: str | None = None
+) -> Iterator[Record]:
     """Records from `(place, value)` pairs, where each value is a mapping, a string or null.
 
     A mapping without the text's key is an empty record, but it is an error if all lack it.
     """
-    key: str | None = None
+    chosen: dict[tuple[str, ...], str] = {}  # for each set of keys that could hold the text
     first_miss: ValueError | None = None
     for place, value in objects:
+        record_id = None
         if isinstance(value, dict):
+            if id_column:
+                ids = _with_dotted_key(value, id_column)
+                record_id = ids[id_column_among(list(ids), id_column, place)]
             fields = _with_dotted_key(value, column)
             names = list(fields)
-            if key not in fields and matching_columns(names, column):
-                key = choose_column(names, column, place)
-            elif key is None and names and first_miss is None:
+            matches = tuple(matching_columns(names, column))
+            if matches and matches not in chosen:
+                chosen[matches] = choose_column(names, column, place)
+            elif not matches and names and first_miss is None:
                 first_miss = missing_column_error(names, column, place)
-            value = None if key is None else fields.get(key)
-        yield checked_record(place, value)
-    if key is None and first_miss:
+            value = fields[chosen[matches]] if matches else None
+        yield checked_record(place, value, record_id)
+    if not chosen and first_miss:
         raise first_miss
 
 

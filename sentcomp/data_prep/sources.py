@@ -42,10 +42,10 @@ class LocalSource:
     format: str  # a key of FORMATS
     text_file: TextFile | None  # None if the format is binary
 
-    def records(self, column: str | None) -> Iterator[Record]:
+    def records(self, column: str | None, id_column: str | None = None) -> Iterator[Record]:
         """A table's records, or a text file's lines."""
         file = self.text_file or ByteFile(self.path, self.name)
-        return FORMATS[self.format].reader.records(file, column)
+        return FORMATS[self.format].reader.records(file, column, id_column)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class HubSource:
 
     name: str
 
-    def records(self, column: str | None) -> Iterator[Record]:
+    def records(self, column: str | None, id_column: str | None = None) -> Iterator[Record]:
         """The rows of all its splits, streamed."""
         from datasets import load_dataset
 
@@ -64,7 +64,7 @@ class HubSource:
             splits = load_dataset(*self.name.split(":"), streaming=True)
         for split, rows in splits.items():
             places = ((f"{self.name}, {split} row {n}", row) for n, row in enumerate(rows, 1))
-            yield from object_records(places, column)
+            yield from object_records(places, column, id_column)
 
 
 Source = LocalSource | HubSource
@@ -108,24 +108,50 @@ def hub_dataset_files(name: str) -> list[str]:
     return [file.rfilename for file in files]
 
 
-def _local_source(path: Path, name: str, options: ReadOptions) -> LocalSource:
+def local_source(path: Path, name: str, options: ReadOptions) -> LocalSource:
+    """The file with its format and encoding found. Raises `ValueError` if it is not readable."""
     kind = options.format or format_for_suffix(_suffix(name))
     kind = kind or format_for_content(first_block(path, name))
     text_file = None if FORMATS[kind].is_binary else inspect_text(path, name, options.encoding)
     return LocalSource(path, name, kind, text_file)
 
 
-def _visible_files(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        yield from (Path(parent, name) for name in names if not name.startswith("."))
+def files_under(folder: Path) -> list[Path]:
+    """Its ordinary files in order, less hidden ones. A file with links to it comes once."""
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    files: dict[tuple[int, int], Path] = {}  # by device and inode
+    walked: set[Path] = set()
+    starts = [folder]
+    for start in starts:  # linked folders join the list, so that they come after the real ones
+        for parent, folders, names in os.walk(start, onerror=refuse):
+            if (real_parent := Path(parent).resolve()) in walked:
+                folders.clear()
+                continue
+            walked.add(real_parent)
+            folders[:] = sorted(x for x in folders if not x.startswith(".") and x != "__MACOSX")
+            starts += filter(Path.is_symlink, (Path(parent, name) for name in folders))
+            for path in (Path(parent, name) for name in sorted(names) if name[0] != "."):
+                if path.is_file():
+                    key = (path.stat().st_dev, path.stat().st_ino or hash(path.resolve()))
+                    files[key] = min(files.get(key, path), path, key=Path.is_symlink)
+    return sorted(path for path in files.values() if not _is_bookkeeping(path))
+
+
+def _is_bookkeeping(path: Path) -> bool:
+    """Whether `datasets` wrote this file beside the rows that `save_to_disk` saved."""
+    if path.name in ("state.json", "dataset_info.json") or path.match("cache-*.arrow"):
+        return any(path.parent.glob("data-*-of-*.arrow"))
+    return path.name == "dataset_dict.json"
 
 
 def _readable_files(folder: Path, options: ReadOptions) -> list[Path]:
     """The files under a folder that hold its text, in order. A warning names the others."""
     files: list[Path] = []
     skipped: list[Path] = []
-    for path in sorted(_visible_files(folder)):
+    for path in files_under(folder):
         suffix = _suffix(path.name)
         has_known_format = options.format or not suffix or format_for_suffix(suffix)
         if has_known_format and not _ABOUT_THE_FOLDER.fullmatch(path.name):
@@ -157,16 +183,27 @@ def _copy_pipe(name: str, cleanup: ExitStack) -> Path:
 def _find_sources(name: str, options: ReadOptions, cleanup: ExitStack) -> list[Source]:
     path = Path(name)
     if name == "-":
-        return [_local_source(_copy_pipe(name, cleanup), "stdin", options)]
+        return [local_source(_copy_pipe(name, cleanup), "stdin", options)]
     if path.is_dir():
-        return [_local_source(file, str(file), options) for file in _readable_files(path, options)]
+        return [local_source(file, str(file), options) for file in _readable_files(path, options)]
     if path.is_file():
-        return [_local_source(path, name, options)]
+        return [local_source(path, name, options)]
     if path.exists():
-        return [_local_source(_copy_pipe(name, cleanup), name, options)]
+        return [local_source(_copy_pipe(name, cleanup), name, options)]
     if name.startswith("hf://datasets/") or (is_hub_id(name) and hub_dataset_files(name)):
         return [HubSource(name)]
     raise FileNotFoundError(f"{name}: no such file or folder; check the path")
+
+
+def check_has_columns(sources: Sequence[Source], flags: dict[str, str | None]) -> None:
+    """Refuse those of the flags that name a column, if every source is plain text."""
+    all_text = all(isinstance(x, LocalSource) and x.format == "text" for x in sources)
+    for flag, column in flags.items():
+        if column and sources and all_text:
+            raise ValueError(
+                f"{sources[0].name}: is plain text, which has no columns; leave out {flag}, or "
+                "say what it is with --format"
+            )
 
 
 @contextmanager
@@ -186,6 +223,7 @@ def open_sources(names: Sequence[str], options: ReadOptions) -> Iterator[list[So
     with ExitStack() as cleanup:
         for name in names:
             sources += _find_sources(name, options, cleanup)
+        check_has_columns(sources, {"--column": options.column})
         yield sources
 
 

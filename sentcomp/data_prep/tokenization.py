@@ -20,7 +20,8 @@ from tokenizers import (
     trainers,
 )
 
-from ..runtime.terminal import first_line
+from ..runtime.bundled import RECORD_MODEL, bundled_folder
+from ..runtime.terminal import first_line, one_line
 
 if TYPE_CHECKING:  # transformers brings in torch, which `sentcomp split` should not wait for
     from transformers import PreTrainedTokenizerFast
@@ -63,7 +64,7 @@ _RELEASE_1_FIELDS = {
 
 
 def load_tokenizer(name: str | Path, **hub_options: object) -> PreTrainedTokenizerFast:
-    """Load a tokenizer from a folder or Hub id, and check that a model can use it.
+    """Load a bundled model's tokenizer, or a folder's or Hub id's, and check that it is usable.
 
     Raises:
         FileNotFoundError: there is no tokenizer there.
@@ -73,11 +74,20 @@ def load_tokenizer(name: str | Path, **hub_options: object) -> PreTrainedTokeniz
 
     try:
         tokenizer = AutoTokenizer.from_pretrained(
-            str(name), split_special_tokens=True, trust_remote_code=False, **hub_options
+            str(bundled_folder(name) or name),
+            split_special_tokens=True,
+            trust_remote_code=False,
+            **hub_options,
         )
-    except (OSError, ValueError) as error:
+    except Exception as error:  # for a damaged file, `tokenizers` raises just this
+        if Path(name).is_dir():
+            raise FileNotFoundError(
+                f"{name}: holds no tokenizer, or a damaged one ({one_line(error)}); copy it again"
+            ) from error
         raise FileNotFoundError(
-            f"{name}: no tokenizer in such a folder or Hub repository ({first_line(error)})"
+            f"{name}: no tokenizer in such a folder, and none could be downloaded "
+            f"({first_line(error)}); check the name and the network, or pass --tokenizer "
+            f"{RECORD_MODEL}, which is BERT's and needs no download"
         ) from error
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers makes of no files
         raise FileNotFoundError(f"{name}: holds no tokenizer; save one there with save_pretrained")

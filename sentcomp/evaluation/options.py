@@ -1,11 +1,11 @@
 """The conditions that a model is scored under. Light to import, so that `--help` can list them."""
 
-import math
 from dataclasses import dataclass
 
 from ..data_prep.options import option
 
 STORAGE_TYPES = ("float32", "float16", "int8")
+_MOST_NOISE = 1_000_000  # far more would overflow float32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,8 +17,8 @@ class Condition:
     )
 
     def __post_init__(self) -> None:
-        if not 0 <= self.noise < math.inf:
-            raise ValueError(f"noise is {self.noise}; it must be 0 or more")
+        if not 0 <= self.noise <= _MOST_NOISE:
+            raise ValueError(f"noise is {self.noise}; it must be 0 or more, up to {_MOST_NOISE:,}")
         if self.dtype not in STORAGE_TYPES:
             raise ValueError(f"dtype is {self.dtype!r}; choose one of {', '.join(STORAGE_TYPES)}")
 

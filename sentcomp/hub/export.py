@@ -1,6 +1,5 @@
 """The files of a model or dataset as a stranger downloads them."""
 
-import json
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -8,13 +7,21 @@ from pathlib import Path
 from ..codec import SentComp
 from ..data_prep.dataset import MANIFEST, TOKENIZER_FOLDER, PreparedDataset
 from ..data_prep.options import SPLITS
-from ..runtime.output import JsonObject, flush_to_disk, remove, write_json
+from ..runtime.output import (
+    JsonObject,
+    flush_to_disk,
+    plain_write_errors,
+    read_json,
+    remove,
+    write_json,
+)
 from .cards import dataset_card, write_model_card
 from .record_card import write_record_card
 
 Writer = Callable[[Path, str], None]  # fills a folder, given the name that its card should use
 
 RESULTS = "results.json"
+_RECORD_KEYS = ("command", "recipe", "settings", "hardware", "model", "data", "training", "test")
 
 
 def share_weights(folder: Path) -> None:
@@ -46,19 +53,25 @@ def describe_model(codec: SentComp) -> JsonObject:
     }
 
 
+def run_record(folder: Path) -> JsonObject:
+    """A finished run's `results.json`. Raises `ValueError` if it is damaged."""
+    cure = "restore it, or remove it: the model works without it"
+    return read_json(folder / RESULTS, _RECORD_KEYS, cure)
+
+
 def read_results(folder: str | Path, fingerprints: list[str]) -> JsonObject | None:
     """The record of the run that made these very weights, if it lies beside them."""
-    path = Path(folder, RESULTS)
-    results = json.loads(path.read_text("utf-8")) if path.is_file() else None
-    return results if results and results["model"]["weights"] in fingerprints else None
+    results = run_record(Path(folder)) if Path(folder, RESULTS).is_file() else None
+    return results if results and results["model"].get("weights") in fingerprints else None
 
 
 def save_finished_run(write: Writer, folder: Path) -> None:
     """Add the model to a run's folder. `results.json` comes last, and marks the run finished."""
     draft = folder / ".finishing"
     remove(draft)
-    write(draft, f"path/to/{folder.resolve().name}")
-    flush_to_disk(draft)
+    with plain_write_errors(folder):
+        write(draft, f"path/to/{folder.resolve().name}")
+        flush_to_disk(draft)
     last = ("config.json", RESULTS)  # without the first, nothing loads the folder as a model
     for path in sorted(draft.iterdir(), key=lambda x: (x.name in last, x.name == RESULTS)):
         remove(folder / path.name)

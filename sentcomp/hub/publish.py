@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import shlex
 import shutil
 import tempfile
 import threading
@@ -10,19 +11,24 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
-from huggingface_hub import HfApi, get_token
-from huggingface_hub.utils import validate_repo_id
+from huggingface_hub import CommitOperationAdd, HfApi, ModelCardData, get_token
+from huggingface_hub.utils import (
+    get_session,
+    hf_raise_for_status,
+    parse_ratelimit_headers,
+    validate_repo_id,
+)
 
 from ..codec import SentComp
 from ..data_prep.dataset import PreparedDataset
 from ..runtime.output import JsonObject, atomic_write
-from ..runtime.terminal import first_line, logger
+from ..runtime.terminal import logger, one_line
 from .export import Writer, read_results, write_dataset, write_model
 
 T = TypeVar("T")
 
 _WAITS_BEFORE_RETRY = (1.0, 2.0, 4.0)  # seconds
-_LONGEST_WAIT = 60.0
+_LONGEST_WAIT = 3600.0
 _CHECKPOINT_FILES = ("config.json", "model.safetensors", "*.py", "tokenizer*", "vocab.txt")
 # What an earlier upload may have left, which would be misread beside the new files.
 _STALE = {
@@ -37,6 +43,25 @@ _STALE = {
     ],
     "dataset": ["train/*.arrow", "validation/*.arrow", "test/*.arrow"],
 }
+
+
+class _Rejection(ConnectionError):
+    """The Hub found fault with a request, and would again."""
+
+
+def _explain(error: Exception) -> tuple[int, str, int]:
+    """The HTTP status or 0, the server's own reason, and the seconds that it asks us to wait."""
+    response = getattr(error, "response", getattr(error.__cause__, "response", None))
+    if response is None:
+        return 0, one_line(error), 0
+    reason = getattr(error, "server_message", None) or error
+    retry_after = response.headers.get("Retry-After", "")
+    limit = parse_ratelimit_headers(response.headers) if response.status_code == 429 else None
+    waits = [
+        int(retry_after) if retry_after.isdigit() else 0,
+        limit.reset_in_seconds if limit else 0,
+    ]
+    return response.status_code, one_line(reason), max(waits)
 
 
 class Destination:
@@ -85,19 +110,18 @@ class Destination:
             try:
                 return request()
             except Exception as error:  # the client's own errors, or its HTTP library's
-                response = getattr(error, "response", getattr(error.__cause__, "response", None))
-                status = 0 if response is None else response.status_code
-                detail = first_line(error).replace(self._token, "***")
+                status, reason, asked_wait = _explain(error)
+                detail = reason.replace(self._token, "***")
                 if status in (401, 403):
                     raise PermissionError(
-                        f"the Hub refused access to {self.repo_id} ({status}); use a token that "
-                        "may write there"
+                        f"the Hub refused access to {self.repo_id} ({status}: {detail}); "
+                        "use a token that may write there"
                     ) from None
                 if not waits or (0 < status < 500 and status != 429):
                     cause = f"{status}: {detail}" if status else detail
-                    raise ConnectionError(f"could not push to {self.repo_id} ({cause})") from None
-                asked = "" if response is None else response.headers.get("Retry-After", "")
-                wait = min(max(waits.pop(0), int(asked) if asked.isdigit() else 0), _LONGEST_WAIT)
+                    kind = _Rejection if status in (400, 422) else ConnectionError
+                    raise kind(f"could not push to {self.repo_id} ({cause})") from None
+                wait = min(max(waits.pop(0), asked_wait), _LONGEST_WAIT)
                 logger.warning(
                     f"the Hub did not take a request ({detail}); trying again in {wait:g} s"
                 )
@@ -136,10 +160,29 @@ class Destination:
             )
         self._created = True
 
-    def check_access(self) -> None:
-        """Before training: a refusal stops the run, and an outage does not."""
+    def _rehearse(self, licence: str | None) -> None:
+        """Have the Hub judge a card and an upload, and commit neither."""
+        card = f"---\n{ModelCardData(license=licence, language='en').to_yaml()}\n---\n"
+        address = f"{self._api.endpoint}/api/validate-yaml"
+        headers = {"Authorization": f"Bearer {self._token}"}
+        response = get_session().post(address, json={"content": card}, headers=headers)
+        hf_raise_for_status(response)
+        upload = CommitOperationAdd("README.md", card.encode())
+        self._api.preupload_lfs_files(self.repo_id, [upload], revision=self._revision)
+
+    def retry_command(self, name: str | Path) -> str:
+        """The command that pushes `name` to this very place, and as privately."""
+        words = ["sentcomp", "push", str(name), self.repo_id]
+        words += ["--private"] if self._private else []
+        return shlex.join(words + (["--revision", self._revision] if self._revision else []))
+
+    def check_access(self, licence: str | None) -> None:
+        """Before training: a refusal or a bad licence id stops the run, and an outage does not."""
         try:
             self.create("model")
+            self._call(lambda: self._rehearse(licence))
+        except _Rejection as error:
+            raise ValueError(f"{error}; check --model_license and --hub_model_id") from None
         except ConnectionError as error:
             logger.warning(f"{error}; training goes on, and will try again")
 
@@ -240,8 +283,7 @@ def push(publication: Publication, destination: Destination) -> None:
             destination.upload(Path(stage), kind, f"Upload {kind}")
     except (ConnectionError, PermissionError) as error:
         raise type(error)(
-            f"{error}; {name} is untouched: "
-            f"try again with `sentcomp push {name} {destination.repo_id}`"
+            f"{error}; {name} is untouched: try again with `{destination.retry_command(name)}`"
         ) from None
     logger.info(f"pushed {name} to {destination.repo_id}")
 

@@ -5,18 +5,18 @@ import json
 from pathlib import Path
 from typing import NamedTuple, Self
 
-import torch
 from huggingface_hub import snapshot_download
-from safetensors import SafetensorError
 
 from ..codec import SentComp
-from ..codec.loading import is_bundled, locate_model
+from ..codec.loading import load_checked, locate_model
 from ..codec.tokens import weights_fingerprints
 from ..hub.export import RESULTS, read_results, share_weights
 from ..hub.publish import Publication
+from ..runtime.bundled import bundled_folder
 from ..runtime.hardware import best_device
 from ..runtime.output import JsonObject, write_json
 from ..runtime.terminal import first_line
+from ..runtime.weights import add_checksums
 from ..training.folder import ENCODER
 from ..training.recipe import Settings
 from .card import model_card
@@ -41,7 +41,7 @@ def config_for(name: str, encoder: SentComp, settings: Settings) -> SentenceLMCo
         pad_token_id=encoder.tokenizer.pad_token_id,
         bos_token_id=first,
         eos_token_id=last,
-        encoder_name=name if is_bundled(name) else None,
+        encoder_name=name if bundled_folder(name) else None,
         encoder_weights=encoder.tokens.fingerprint,
     )
 
@@ -93,17 +93,14 @@ class LanguageModel(NamedTuple):
         try:
             location = locate_model(name)
             folder = Path(location if Path(location).is_dir() else snapshot_download(location))
-            if not is_language_model(folder):
-                raise ValueError(
-                    f"{name}: is not a sentcomp language model; train one with `sentcomp lm train`"
-                )
-            model, report = SentenceLM.from_pretrained(
-                folder, dtype=torch.float32, output_loading_info=True
-            )
-        except (OSError, SafetensorError) as error:
+        except OSError as error:
             raise OSError(f"{name}: cannot load a language model ({first_line(error)})") from error
-        if report["missing_keys"]:
-            raise ValueError(f"{name}: its weights do not match its config.json")
+        if not is_language_model(folder):
+            raise ValueError(
+                f"{name}: is not a sentcomp language model, or its config.json is damaged; "
+                "train one with `sentcomp lm train`"
+            )
+        model = load_checked(SentenceLM, str(folder), name)
         encoder_name = encoder_name or _own_encoder(model.config, folder)
         encoder = SentComp.from_pretrained(encoder_name)
         if model.config.encoder_weights not in encoder.tokens.known_fingerprints:
@@ -121,6 +118,7 @@ class LanguageModel(NamedTuple):
     def write(self, results: JsonObject | None, folder: Path, name: str) -> None:
         """Weights, tokenizer, encoder and card. `name` is what the card's usage code loads."""
         self.model.save_pretrained(folder)
+        add_checksums(folder)
         self.encoder.tokenizer.save_pretrained(folder)
         write_card_and_encoder(self.model.config, self.encoder, results, folder, name)
         share_weights(folder)

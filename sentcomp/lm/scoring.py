@@ -24,9 +24,9 @@ _SCHEMA = pa.schema(
 )
 
 
-def as_split(tables: Iterable[pa.Table], folder: str) -> Dataset:
+def as_split(tables: Iterable[pa.Table], folder: Path) -> Dataset:
     """Sources' sentences with their positions, as in a prepared split, on disk in `folder`."""
-    path = str(Path(folder, "sentences.arrow"))
+    path = str(folder / "sentences.arrow")
     document, position = -1, 0  # of the next row, if its document goes on
     with pa.ipc.new_stream(path, _SCHEMA) as writer:
         for table in tables:

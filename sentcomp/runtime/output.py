@@ -1,10 +1,13 @@
 """Output that appears whole or not at all, and replaces nothing unasked."""
 
+import errno
+import gc
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -34,18 +37,52 @@ def atomic_write(target: Path, overwrite: bool = False) -> Iterator[Path]:
     _remove_abandoned_drafts(target)
     draft = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
-        yield draft
-        flush_to_disk(draft)
+        with plain_write_errors(target):
+            yield draft
+            flush_to_disk(draft)
         check_free(target, overwrite)
         if draft.is_dir() and overwrite:
             remove(target)
         draft.replace(target)
+    finally:
+        remove(draft)
+
+
+@contextmanager
+def plain_write_errors(target: Path) -> Iterator[None]:
+    """Turn each library's way of reporting a failed write into an `OSError` that names a file."""
+    try:
+        yield
     except OSError as error:
         if error.errno is not None and error.filename is None:  # a full disk names no file
             raise OSError(error.errno, os.strerror(error.errno), str(target)) from error
         raise
-    finally:
-        remove(draft)
+    except Exception as error:
+        if from_rust := re.search(r"\(os error (\d+)\)", str(error)):
+            number = int(from_rust[1])
+            raise OSError(number, os.strerror(number), str(target)) from error
+        if re.search("inline_container|iostream error", str(error)):  # `torch.save` gives no cause
+            raise OSError(errno.ENOSPC, "Could not be written in full", str(target)) from error
+        raise
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder for files that get memory-mapped, which Windows cannot delete."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+        yield Path(name)
+        gc.collect()  # a `Trainer` is full of cycles, which keep its dataset mapped
+
+
+def read_json(path: Path, keys: Sequence[str], cure: str) -> JsonObject:
+    """A JSON object that has these keys. If not, a `ValueError` whose message ends with `cure`."""
+    try:
+        content = json.loads(path.read_text("utf-8"))
+    except ValueError as error:
+        raise ValueError(f"{path}: is damaged ({error}); {cure}") from error
+    if not isinstance(content, dict) or not content.keys() >= set(keys):
+        raise ValueError(f"{path}: is damaged (parts of it are missing); {cure}")
+    return content
 
 
 def write_json(target: Path, content: object) -> None:

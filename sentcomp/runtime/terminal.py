@@ -1,15 +1,19 @@
 """What reaches a terminal: progress, warnings, and users' text made safe to print."""
 
+import errno
+import io
 import logging
 import os
 import re
 import sys
+import time
 from collections.abc import Sequence
 
 from tqdm import tqdm
 
 logger = logging.getLogger("sentcomp")
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Control codes, line separators, bidirectional overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -28,9 +32,24 @@ def first_line(error: BaseException) -> str:
     return next((line for line in str(error).splitlines() if line.strip()), type(error).__name__)
 
 
+def one_line(error: BaseException | str, limit: int = 400) -> str:
+    """All that the error says, for libraries that put the reason on a later line."""
+    text = " ".join(str(error).split()) or type(error).__name__
+    return text if len(text) <= limit else text[:limit] + "…"
+
+
+def use_utf_8_when_piped() -> None:
+    """Windows gives a pipe its local code page, which cannot hold all of a user's text."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
 def describe_error(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename and error.strerror:
-        return f"{error.filename}: {error.strerror}"
+        cure = "; make room, and run the command again" if error.errno in _NO_ROOM else ""
+        return f"{error.filename}: {error.strerror}{cure}"
     return str(error)
 
 
@@ -56,9 +75,17 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(lines)
 
 
+class _Bar(tqdm):
+    def refresh(self, *arguments: object, **options: object) -> None:
+        """A warning redraws every bar, and tqdm never clears one that it thinks is still hidden."""
+        if time.time() >= self.start_t + self.delay:
+            self.last_print_t = time.time()
+            super().refresh(*arguments, **options)
+
+
 def progress(description: str, total: int | None, unit: str, **options: object) -> tqdm:
     """A bar on standard error that appears only once the work has lasted two seconds."""
-    return tqdm(
+    return _Bar(
         desc=description,
         total=total,
         unit=f" {unit}",

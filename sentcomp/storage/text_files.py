@@ -12,16 +12,26 @@ _CHARACTERS_PER_READ = 2**17
 
 def read_pieces(file: TextFile) -> Iterator[str]:
     """The file's text cut at sentences, with all its white space kept."""
+    with file.open() as handle:
+        yield from _cut_blocks(iter(lambda: handle.read(_CHARACTERS_PER_READ), ""))
+
+
+def cut_pieces(text: str) -> Iterator[str]:
+    """`read_pieces` for a string."""
+    size = _CHARACTERS_PER_READ
+    return _cut_blocks(text[start : start + size] for start in range(0, len(text), size))
+
+
+def _cut_blocks(blocks: Iterable[str]) -> Iterator[str]:
     from ..data_prep.sentences import cut_at_sentences  # decoding should not wait for NLTK
 
     rest = ""
-    with file.open() as handle:
-        while block := handle.read(_CHARACTERS_PER_READ):
-            *pieces, rest = cut_at_sentences(rest + block)  # the last may go on in the next block
-            yield from pieces
-            if len(rest) > _CHARACTERS_PER_READ:
-                yield rest
-                rest = ""
+    for block in blocks:
+        *pieces, rest = cut_at_sentences(rest + block)  # the last may go on in the next block
+        yield from pieces
+        if len(rest) > _CHARACTERS_PER_READ:
+            yield rest
+            rest = ""
     if rest:
         yield rest
 

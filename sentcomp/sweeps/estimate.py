@@ -3,9 +3,7 @@
 import dataclasses
 import json
 import statistics
-import tempfile
 import time
-from pathlib import Path
 
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
@@ -20,7 +18,7 @@ from ..autoencoder.plan import (
 from ..autoencoder.trainer import SentCompTrainer
 from ..data_prep.dataset import PreparedDataset
 from ..runtime.hardware import describe_hardware
-from ..runtime.output import JsonObject
+from ..runtime.output import JsonObject, scratch_folder
 from ..runtime.terminal import progress
 from ..training.arguments import training_arguments, use_cores
 from ..training.recipe import Recipe
@@ -97,12 +95,12 @@ def _time(recipe: Recipe, dataset: PreparedDataset) -> JsonObject:
 def estimate(grid: Grid, cells: list[Cell]) -> JsonObject:
     known: dict[str, JsonObject] = {}
     entries = []
-    with tempfile.TemporaryDirectory() as scratch, progress("Timing", len(cells), "cells") as bar:
-        dataset = shared_dataset(grid, Path(scratch))
+    with scratch_folder() as scratch, progress("Timing", len(cells), "cells") as bar:
+        dataset = shared_dataset(grid, scratch)
         for cell in cells:
             shape = json.dumps({k: v for k, v in cell.flags.items() if k not in _SAME_COST})
             if shape not in known:
-                place = Path(scratch, str(cell.index))
+                place = scratch / str(cell.index)
                 recipe = cell.recipe(data=str(dataset.folder), output_dir=str(place))
                 known[shape] = _time(recipe, dataset)
             entries.append({"index": cell.index, "name": cell.name, **known[shape]})

@@ -26,6 +26,7 @@ from ..training.folder import check_owner, identity
 from ..training.recipe import Settings
 from ..training.run import train
 from .data import shared_dataset
+from .gpus import use_gpu
 from .grid import CELLS, Cell, Grid
 from .summary import summarise
 from .tables import format_sweep
@@ -42,7 +43,8 @@ def _as_words(flags: Settings) -> Iterator[str]:
         yield value if isinstance(value, str) else json.dumps(value)
 
 
-def _run_cell(cell: Cell, shared: Settings, failures: Connection) -> None:
+def _run_cell(cell: Cell, shared: Settings, gpu: str | None, failures: Connection) -> None:
+    use_gpu(gpu)
     log_to_standard_error()
     disable_progress_bar()
     command = recorded_command("accelerate launch train.py", list(_as_words(cell.flags | shared)))
@@ -69,6 +71,7 @@ def _context() -> "SpawnContext | ForkServerContext":
 
 class _Running(NamedTuple):
     cell: Cell
+    gpu: str | None
     process: BaseProcess
     receiver: Connection
     sender: Connection  # held open, because a closed pipe would look like a message
@@ -82,7 +85,7 @@ class _Running(NamedTuple):
 
 
 def _outcomes(
-    cells: list[Cell], shared: Settings, jobs: int
+    cells: list[Cell], shared: Settings, jobs: int, gpus: list[str]
 ) -> Generator[tuple[Cell, str | None], None, None]:
     """Each cell as it ends, with its error if it had one."""
     context, waiting = _context(), list(cells)
@@ -95,9 +98,11 @@ def _outcomes(
                     f"starting cell {cell.index} ({cell.name}), with {len(waiting)} to come"
                 )
                 receiver, sender = context.Pipe(duplex=False)
-                process = context.Process(target=_run_cell, args=(cell, shared, sender))
+                in_use = [each.gpu for each in running.values()]
+                gpu = min(gpus, key=in_use.count, default=None)
+                process = context.Process(target=_run_cell, args=(cell, shared, gpu, sender))
                 process.start()
-                running[process.sentinel] = _Running(cell, process, receiver, sender)
+                running[process.sentinel] = _Running(cell, gpu, process, receiver, sender)
             for sentinel in multiprocessing.connection.wait(list(running)):
                 ended = running.pop(cast(int, sentinel))
                 ended.process.join()
@@ -116,7 +121,7 @@ def _claim(grid: Grid) -> None:
     (folder / CELLS).mkdir(parents=True, exist_ok=True)
 
 
-def sweep(grid: Grid, cells: list[Cell], jobs: int, command: str) -> JsonObject:
+def sweep(grid: Grid, cells: list[Cell], jobs: int, gpus: list[str], command: str) -> JsonObject:
     """Run those of `cells` that are not finished, and return the whole grid's results so far."""
     _claim(grid)
     dataset = shared_dataset(grid, grid.folder)
@@ -140,7 +145,7 @@ def sweep(grid: Grid, cells: list[Cell], jobs: int, command: str) -> JsonObject:
             draft.write_text(format_sweep(results) + "\n", "utf-8")
         return results
 
-    with contextlib.closing(_outcomes(unfinished, shared, jobs)) as outcomes:
+    with contextlib.closing(_outcomes(unfinished, shared, jobs, gpus)) as outcomes:
         for cell, error in outcomes:
             if error:
                 errors[cell.index] = error

@@ -1,9 +1,7 @@
 """A sweep's record: the few figures of each cell that tables and plots need."""
 
-import json
-
 from ..data_prep.dataset import PreparedDataset
-from ..hub.export import RESULTS
+from ..hub.export import RESULTS, run_record
 from ..reporting.scores import describe_condition
 from ..runtime.output import JsonObject
 from ..runtime.provenance import public_path
@@ -30,7 +28,7 @@ def _entry(cell: Cell, error: str | None) -> JsonObject:
     entry = {"index": cell.index, "name": cell.name, "changes": _public(cell.changes)}
     if not (cell.folder / RESULTS).exists():
         return entry | ({"error": error} if error else {})
-    run = json.loads((cell.folder / RESULTS).read_text("utf-8"))
+    run = run_record(cell.folder)
     test = run["test"]
     by_length = {}
     for key in ("length", "sentences", "accuracy"):

@@ -16,6 +16,7 @@ _DEFAULTS = {
     "logging_steps": 100,
     "logging_nan_inf_filter": False,  # it would hide a NaN in the logs
     "ddp_find_unused_parameters": False,
+    "ddp_timeout": 7 * 24 * 3600,  # the others wait while the first prepares data or asks a teacher
     "remove_unused_columns": False,
 }
 # The run does these itself: it pushes only its own files, and prunes only after a whole save.

@@ -1,5 +1,6 @@
 """Which checkpoints are whole. A kill in the middle of a save leaves one that is not."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -24,13 +25,27 @@ def _checkpoints(run_folder: Path) -> list[Path]:
 
 
 def seal(checkpoint: Path, cost: Cost) -> None:
-    """Record each file's size once all are on disk, with what the run has cost so far."""
+    """Record each file's size and checksum once all are on disk, with the run's cost so far."""
     flush_to_disk(checkpoint)
     files = {}
     for path in checkpoint.iterdir():
         if path.is_file() and path.name != _SEAL:
             files[path.name] = path.stat().st_size
-    write_json(checkpoint / _SEAL, {"files": files, "progress": cost})
+    checksums = {name: _checksum(checkpoint / name) for name in files}
+    write_json(checkpoint / _SEAL, {"files": files, "checksums": checksums, "progress": cost})
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_intact(checkpoint: Path) -> bool:
+    """Whether it was saved completely and has not changed. This reads every file."""
+    if not sealed_cost(checkpoint):
+        return False
+    checksums = json.loads((checkpoint / _SEAL).read_text("utf-8")).get("checksums", {})
+    return all(_checksum(checkpoint / name) == own for name, own in checksums.items())
 
 
 def sealed_cost(checkpoint: Path) -> Cost | None:
@@ -40,14 +55,14 @@ def sealed_cost(checkpoint: Path) -> Cost | None:
         intact = all(
             (checkpoint / name).stat().st_size == size for name, size in record["files"].items()
         )
-    except (OSError, ValueError, KeyError):
+        return record["progress"] if intact else None
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
-    return record["progress"] if intact else None
 
 
 def last_whole(run_folder: Path) -> Path | None:
-    """The latest checkpoint that was saved completely, if there is one."""
-    return next(filter(sealed_cost, reversed(_checkpoints(run_folder))), None)
+    """The latest checkpoint that is intact, if there is one."""
+    return next(filter(is_intact, reversed(_checkpoints(run_folder))), None)
 
 
 def prune(run_folder: Path, keep: int | None = None, best: str | None = None) -> None:

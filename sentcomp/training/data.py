@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -49,7 +50,11 @@ def data_digests(data: Data) -> list[str]:
         text = data.manifest["splits"]["train"]["text_digest"]
         recorded = data.manifest["tokenizer"]["fingerprint"]
         known = known_fingerprints(load_tokenizer(data.folder / TOKENIZER_FOLDER))
-        return [f"{text}-{tokenizer}" for tokenizer in (recorded, *known)]
+        by_text = [f"{text}-{tokenizer}" for tokenizer in (recorded, *known)]
+        if "rest_digest" not in data.manifest["splits"]["train"]:  # release 1 prepared it
+            return by_text
+        every_split = json.dumps(data.manifest["splits"], sort_keys=True)
+        return [f"{hashlib.sha256(every_split.encode()).hexdigest()[:16]}-{recorded}", *by_text]
     digest = hashlib.sha256()
     for source in data:
         if isinstance(source, LocalSource):

@@ -1,7 +1,6 @@
 """A run's output folder: whose it is, and whether this command may resume in it."""
 
 import dataclasses
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,7 @@ from filelock import FileLock, Timeout
 from transformers import TrainingArguments
 
 from ..hub.export import RESULTS
-from ..runtime.output import is_vacant, remove, write_json
+from ..runtime.output import is_vacant, read_json, remove, write_json
 from . import checkpoints
 from .recipe import Options, Recipe, Settings
 
@@ -72,7 +71,7 @@ def check_owner(folder: Path, run: Identity) -> bool:
         if not is_vacant(folder):
             raise FileExistsError(f"{folder} is not an empty folder; choose another --output_dir")
         return False
-    saved = json.loads((folder / _SETTINGS).read_text("utf-8"))
+    saved = read_json(folder / _SETTINGS, ["seed"], "restore it, or choose another --output_dir")
     differences = run.differences(saved)
     if differences and _holds_work(folder):
         key = differences[0]

@@ -41,6 +41,9 @@ _MINIMUMS = {
     "max_steps": -1,
     "seed": 0,
     "data_seed": 0,
+    **dict.fromkeys(("save_steps", "eval_steps", "logging_steps", "warmup_steps"), 0),
+    **dict.fromkeys(("save_total_limit", "dataloader_num_workers", "eval_delay"), 0),
+    **dict.fromkeys(("weight_decay", "max_grad_norm"), 0),
 }
 
 

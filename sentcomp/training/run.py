@@ -1,6 +1,5 @@
 """A training run from its recipe to its saved, scored and published model."""
 
-import json
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
@@ -11,7 +10,7 @@ from accelerate import PartialState
 from transformers import PreTrainedTokenizerFast, TrainingArguments
 
 from ..data_prep.dataset import PreparedDataset
-from ..hub.export import RESULTS, Writer, save_finished_run
+from ..hub.export import RESULTS, Writer, run_record, save_finished_run
 from ..hub.publish import CheckpointPusher, Destination, Publication, push
 from ..runtime.hardware import describe_hardware
 from ..runtime.output import JsonObject
@@ -63,7 +62,7 @@ def _resume_point(recipe: Recipe[Options]) -> Path | None:
     named = recipe.training.get("resume_from_checkpoint")
     if named is None or named.lower() == "true":
         return checkpoints.last_whole(recipe.output_dir)
-    if checkpoints.sealed_cost(Path(named)) is None:
+    if not checkpoints.is_intact(Path(named)):
         raise FileNotFoundError(
             f"{named}: is not a whole checkpoint; leave out the flag to use the last"
         )
@@ -99,7 +98,7 @@ def train(
         run = identity(recipe, arguments, {"data": data_digests(data), **job.fingerprints})
         stack.enter_context(claim(folder, run) if is_main else nullcontext())
         if destination:
-            destination.check_access()
+            destination.check_access(options.model_license)
         # Not a `with`: after an error on the main process, it must not wait for the others.
         if not is_main:
             PartialState().wait_for_everyone()
@@ -125,8 +124,7 @@ def train(
                 save_finished_run(job.finish(trainer, record), folder)
                 pusher.wait()
         if is_main:
-            results = json.loads((folder / RESULTS).read_text("utf-8"))
-            print(job.report(results, dataset), flush=True)
+            print(job.report(run_record(folder), dataset), flush=True)
             logger.info(f"the model is in {folder}")
             if destination:
                 push(job.publication(), destination)
@@ -137,7 +135,7 @@ def _fit(trainer: BaseTrainer, safeguards: Safeguards, resumed: Path | None) -> 
     if resumed:
         logger.info(f"resuming from {resumed}")
     if trainer.args.max_steps:
-        with safeguards.catching_signals():
+        with safeguards.catching_signals(), trainer.keeping_workers():
             trainer.train(str(resumed) if resumed else None)
     if safeguards.stop_signal:
         saved = Path(trainer.args.output_dir or "", f"checkpoint-{trainer.state.global_step}")

@@ -1,9 +1,16 @@
 """The base of our `Trainer`s: numbered batches, learning rates by role, and our own scoring."""
 
+import ctypes
+import functools
+import multiprocessing
 import operator
+import os
+import signal
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -23,11 +30,18 @@ from transformers import (
     TrainingArguments,
 )
 
+from ..runtime.output import plain_write_errors
 from .options import CommonOptions
 from .safeguards import Safeguards
 
 # The arguments of the model's `forward`, the batch's "seed", and whatever `batch_loss` takes out.
 Batch = dict[str, Any]
+
+
+def _outlive_signals(is_over: ctypes.c_byte, _: int) -> None:
+    """A terminal or a scheduler signals every process. Python's own exit signals workers too."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0) if is_over.value else None)
 
 
 class _Reporter(TrainerCallback):
@@ -88,6 +102,19 @@ class BaseTrainer(Trainer):
         self.remove_callback(PrinterCallback)
         self.remove_callback(ProgressCallback)
         self.options, self._safeguards = options, safeguards
+        self._is_over = multiprocessing.get_context("spawn").RawValue("b", False)
+
+    @contextmanager
+    def keeping_workers(self) -> Iterator[None]:
+        """Meanwhile the loader's workers outlive a signal, so that the step can be saved."""
+        try:
+            yield
+        finally:
+            self._is_over.value = True
+
+    def _save_checkpoint(self, *arguments: object, **options: object) -> None:
+        with plain_write_errors(Path(self.args.output_dir, f"checkpoint-{self.state.global_step}")):
+            super()._save_checkpoint(*arguments, **options)
 
     def learning_rate_for(self, parameter: str) -> float | None:
         """The rate for the parameter of this name. `None` is the run's own `learning_rate`."""
@@ -108,6 +135,7 @@ class BaseTrainer(Trainer):
             sampler=range(self.args.process_index, len(batches), self.args.world_size),
             collate_fn=operator.itemgetter(0),  # each item is a whole batch
             num_workers=self.args.dataloader_num_workers,
+            worker_init_fn=functools.partial(_outlive_signals, self._is_over),
             pin_memory=self.args.dataloader_pin_memory and self.args.device.type == "cuda",
         )
 

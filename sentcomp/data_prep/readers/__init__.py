@@ -2,7 +2,7 @@
 
 A reader is a module with two functions, and perhaps a third:
 
-- `records(file, column)` yields a `Record` for each record of the file.
+- `records(file, column, id_column)` yields a `Record` for each record of the file.
 - `rows(file)` yields a `Row` for each row, for callers that need several columns.
 - `recognises(head)` says from a file's first bytes whether it has this format. It is asked only
   about files whose names do not tell.
@@ -33,6 +33,7 @@ FORMATS = {
     "jsonl": Format("JSON Lines", "json_lines", (".jsonl", ".ndjson", ".json")),
     "csv": Format("CSV", "csv_table", (".csv", ".tsv", ".tab")),
     "parquet": Format("Parquet", "parquet", (".parquet",), is_binary=True),
+    "arrow": Format("Arrow", "arrow", (".arrow",), is_binary=True),
 }
 
 

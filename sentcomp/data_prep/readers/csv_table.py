@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...runtime.terminal import logger
-from ..columns import choose_column, matching_columns, missing_column_error
+from ..columns import choose_column, id_column_among, matching_columns, missing_column_error
 from ..decoding import TextFile
 from ..options import MAX_RECORD_CHARACTERS
 from ..records import Record, Row, checked_record
@@ -38,7 +38,7 @@ class _Header(NamedTuple):
         return self.agreement, self.width, -self.dialect.lines_above
 
 
-def records(file: TextFile, column: str | None) -> Iterator[Record]:
+def records(file: TextFile, column: str | None, id_column: str | None = None) -> Iterator[Record]:
     csv.field_size_limit(MAX_RECORD_CHARACTERS)
     dialect = _find_dialect(file, column)
     if dialect is None:
@@ -48,7 +48,15 @@ def records(file: TextFile, column: str | None) -> Iterator[Record]:
     if dialect.lines_above:
         logger.warning(f"{place}: read as the header; the lines above it are left out")
     index = names.index(choose_column(names, column, place))
+    id_index = names.index(id_column_among(names, id_column, place)) if id_column else len(names)
+    blank_lines: list[Record] = []  # with one column they are empty cells, unless they end the file
     for place, cells in table:
+        if cells:
+            yield from blank_lines
+            blank_lines = []
+        elif len(names) == 1:
+            blank_lines.append(Record(place, ""))
+        key = cells[id_index] if id_column and id_index < len(cells) else None
         if any(cell.strip() for cell in cells[len(names) :]):
             raise ValueError(
                 f"{place}: {len(cells)} cells under a header of {len(names)}; "
@@ -57,11 +65,11 @@ def records(file: TextFile, column: str | None) -> Iterator[Record]:
         if len(names) > 1 and [cell.lstrip("\ufeff") for cell in cells] == names:
             logger.warning(f"{place}: repeats the header, and is left out")
         elif index < len(cells):
-            yield checked_record(place, cells[index])
+            yield checked_record(place, cells[index], key)
         elif cells:
             if any(cell.strip(" \x1a") for cell in cells):
                 logger.warning(f"{place}: ends before the column {names[index]!r}, and is left out")
-            yield Record(place, None)
+            yield Record(place, None, key)
 
 
 def rows(file: TextFile) -> Iterator[Row]:
@@ -104,11 +112,12 @@ def _find_dialect(file: TextFile, column: str | None) -> _Dialect | None:
 def _possible_headers(lines: list[str], delimiter: str, column: str | None) -> Iterator[_Header]:
     """Each of these lines that names the text column when it is cut at this delimiter."""
     widths_above: set[int] = set()
+    above: list[str] = []
     for index, line in enumerate(lines):
         names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
         width = sum(bool(name.strip()) for name in names)
         # Under rows of its own shape, a cell that says "text" is data and not a heading.
-        is_data = width > 1 and widths_above == {width}
+        is_data = width > 1 and (widths_above == {width} or _is_same_table(above, names, column))
         if matching_columns(names, column) and not is_data:
             padded = line.count(delimiter) == line.count(delimiter + " ") > 0
             below = csv.reader(lines[index + 1 :], delimiter=delimiter, skipinitialspace=padded)
@@ -117,6 +126,17 @@ def _possible_headers(lines: list[str], delimiter: str, column: str | None) -> I
             yield _Header(_Dialect(delimiter, padded, index), width, round(agreement, 1))
         if width:
             widths_above.add(width)
+        above = names
+
+
+def _is_same_table(above: list[str], cells: list[str], column: str | None) -> bool:
+    """Whether the line above is a header or a row with this line's shape, and not a title."""
+    filled = [sum(bool(cell.strip()) for cell in line) for line in (above, cells)]
+    if len(above) != len(cells) or not filled[0]:
+        return False
+    is_header = filled[0] > 1 and bool(matching_columns(above, column))
+    has_unnamed_index = not above[0].strip() and filled[0] == len(above) - 1  # as pandas writes
+    return filled[0] >= filled[1] or is_header or has_unnamed_index
 
 
 def _read(file: TextFile, dialect: _Dialect) -> Iterator[tuple[str, list[str]]]:
@@ -129,11 +149,18 @@ def _quotes_are_syntax(file: TextFile, dialect: _Dialect) -> bool:
     if dialect.delimiter != "\t":
         return True
     try:
-        for _ in _parse(file, dialect, quoted=True):
-            pass
+        rows = _parse(file, dialect, quoted=True)
+        spanning = [place for place, cells in rows if any("\n" in x or "\r" in x for x in cells)]
     except ValueError:
         return False
-    return True
+    if not spanning:
+        return True
+    # A cell that truly spans lines leaves them ragged. If they are not, two quotes met by chance.
+    widths = {len(cells) for _, cells in _parse(file, dialect, quoted=False) if cells}
+    if len(widths) > 1 or widths == {1}:
+        return True
+    logger.warning(f"{spanning[0]}: every line is a whole row, so quotes are read as text")
+    return False
 
 
 def _parse(file: TextFile, dialect: _Dialect, quoted: bool) -> Iterator[tuple[str, list[str]]]:

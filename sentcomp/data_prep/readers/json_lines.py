@@ -1,5 +1,6 @@
-"""JSON Lines, and files that hold a single JSON array or object."""
+"""JSON Lines, and files of JSON arrays or of objects that span several lines."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -8,17 +9,20 @@ from ..decoding import TextFile
 from ..options import MAX_NESTING, MAX_RECORD_CHARACTERS
 from ..records import Record, Row, object_records, object_rows
 
-_OPENS_AN_OBJECT = re.compile(r'\s*\{\s*"[^"\n]*"\s*:')
+_STRING = r'\s*"(?:[^"\\\n]|\\.)*"\s*'
+# An object, an array of objects, or an array of strings.
+_OPENS_JSON = re.compile(rf'\s*(?:(?:\[\s*)?\{{{_STRING}:|\[{_STRING}(?:,\s*"|\]\s*$))')
+_SPACE = re.compile(r"[\s\ufeff\x1a]*")
 _MOST_INTEGER_DIGITS = 4000  # Python refuses to parse an integer of over 4,300
 
 
 def recognises(head: bytes) -> bool:
     start = head[:4096].decode(json.detect_encoding(head), "replace")
-    return bool(_OPENS_AN_OBJECT.match(start))
+    return bool(_OPENS_JSON.match(start))
 
 
-def records(file: TextFile, column: str | None) -> Iterator[Record]:
-    return object_records(_values(file), column)
+def records(file: TextFile, column: str | None, id_column: str | None = None) -> Iterator[Record]:
+    return object_records(_values(file), column, id_column)
 
 
 def rows(file: TextFile) -> Iterator[Row]:
@@ -32,34 +36,53 @@ def _values(file: TextFile) -> Iterator[tuple[str, object]]:
         line = raw_line.strip().strip("\ufeff\x1a")
         if not line:
             continue
-        if line == "{" or line.startswith("["):
+        if line.startswith("[") or (line.startswith("{") and line.endswith(("{", "[", ","))):
             with file.open() as handle:
                 text = handle.read(MAX_RECORD_CHARACTERS + 1)
-            if text.lstrip().startswith(line):  # the file is one value, and not JSON Lines
-                yield from _items_of_single_value(text, file.name, number)
+            if text.lstrip().startswith(line):  # its first value goes on for several lines
+                yield from _items_of_whole_file(text, file.name, number)
                 return
-        yield f"{file.name}, line {number}", _parse(line, file.name, number)
+        value, end = _parse(line, 0, file.name, number)
+        if end < len(line):
+            raise ValueError(
+                f"{file.name}, line {number}: not valid JSON (extra data, column {end + 1}); "
+                "mend or remove the record"
+            )
+        yield f"{file.name}, line {number}", value
 
 
-def _items_of_single_value(text: str, name: str, first_line: int) -> Iterator[tuple[str, object]]:
+def _items_of_whole_file(text: str, name: str, first_line: int) -> Iterator[tuple[str, object]]:
     if len(text) > MAX_RECORD_CHARACTERS:
         raise ValueError(
             f"{name}, line {first_line}: one JSON value of over {MAX_RECORD_CHARACTERS:,} "
             "characters; write one record per line"
         )
-    value = _parse(text, name, 1)
-    items = value if isinstance(value, list) else [value]
-    for number, item in enumerate(items, 1):
-        yield f"{name}, record {number}", item
+    numbers, start = itertools.count(1), _after_space(text, 0)
+    while start < len(text):  # jq prints one indented value after another
+        value, start = _parse(text, start, name, 1)
+        for item in value if isinstance(value, list) else [value]:
+            yield f"{name}, record {next(numbers)}", item
 
 
-def _parse(text: str, name: str, first_line: int) -> object:
+def _after_space(text: str, start: int) -> int:
+    space = _SPACE.match(text, start)
+    return space.end() if space else start
+
+
+def _integer(digits: str) -> float:
+    return int(digits) if len(digits) <= _MOST_INTEGER_DIGITS else float(digits)
+
+
+_DECODER = json.JSONDecoder(strict=False, parse_int=_integer)
+
+
+def _parse(text: str, start: int, name: str, first_line: int) -> tuple[object, int]:
+    """The value at `start`, and where the next one would start."""
     too_deep = ValueError(
         f"{name}, line {first_line}: nested over {MAX_NESTING} levels deep; flatten it"
     )
-    integer_type = float if len(text) > _MOST_INTEGER_DIGITS else int
     try:
-        value = json.loads(text, strict=False, parse_int=integer_type)
+        value, end = _DECODER.raw_decode(text, start)
     except json.JSONDecodeError as error:
         raise ValueError(
             f"{name}, line {first_line + error.lineno - 1}: not valid JSON ({error.msg}, column "
@@ -69,7 +92,7 @@ def _parse(text: str, name: str, first_line: int) -> object:
         raise too_deep from None
     if _is_too_deep(value):
         raise too_deep
-    return value
+    return value, _after_space(text, end)
 
 
 def _is_too_deep(value: object) -> bool:

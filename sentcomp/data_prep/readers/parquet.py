@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...runtime.terminal import first_line
-from ..columns import choose_column
+from ..columns import choose_column, id_column_among
 from ..decoding import ByteFile, byte_blocks, is_gzipped
 from ..records import Record, Row, checked_record, object_rows
 
@@ -20,11 +20,14 @@ def recognises(head: bytes) -> bool:
     return head.startswith(b"PAR1")
 
 
-def records(file: ByteFile, column: str | None) -> Iterator[Record]:
+def records(file: ByteFile, column: str | None, id_column: str | None = None) -> Iterator[Record]:
     with _open_table(file) as table:
-        chosen = choose_column(table.schema_arrow.names, column, file.name)
-        for place, row in _values(table, [chosen], file.name):
-            yield checked_record(place, *row.values())
+        names = table.schema_arrow.names
+        wanted = [choose_column(names, column, file.name)]
+        if id_column:
+            wanted.append(id_column_among(names, id_column, file.name))
+        for place, row in _values(table, list(set(wanted)), file.name):
+            yield checked_record(place, *(row[name] for name in wanted))
 
 
 def rows(file: ByteFile) -> Iterator[Row]:

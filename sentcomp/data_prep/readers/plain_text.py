@@ -7,8 +7,8 @@ from ..records import Record, Row
 from . import csv_table
 
 
-def records(file: TextFile, column: str | None) -> Iterator[Record]:
-    """Each line without its line end. Plain text has no columns, so `column` is ignored."""
+def records(file: TextFile, column: str | None, id_column: str | None = None) -> Iterator[Record]:
+    """Each line without its line end. It has no columns, which may be meant for other files."""
     for number, line in enumerate(file.lines(), 1):
         yield Record(f"{file.name}, line {number}", line.rstrip("\r\n"))
 
