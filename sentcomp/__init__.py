@@ -11,13 +11,15 @@ from . import auto_classes
 if TYPE_CHECKING:
     from .codec import SentComp
     from .configuration import SentCompConfig
+    from .index import Index
     from .modeling_sentcomp import SentCompForReconstruction
 
 __version__ = "0.1.0"
-__all__ = ["SentComp", "SentCompConfig", "SentCompForReconstruction"]
+__all__ = ["Index", "SentComp", "SentCompConfig", "SentCompForReconstruction"]
 
 # Each name is imported on first use. torch takes seconds, which `--help` must not wait for.
 _MODULE_OF = {
+    "Index": "index",
     "SentComp": "codec",
     "SentCompConfig": "configuration",
     "SentCompForReconstruction": "modeling_sentcomp",

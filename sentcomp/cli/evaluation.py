@@ -100,10 +100,11 @@ class Evaluation:
             logger.warning(f"the teacher is left out: {error}")
             teacher = None
         sets: JsonObject = {}
+        with_index = self._arguments.index
         for folder in folders:
             data = beir.read_set(folder)
             name = str(folder) if data.name in sets else data.name
-            sets[name] = retrieval.score_retrieval(self._codec, data, teacher)
+            sets[name] = retrieval.score_retrieval(self._codec, data, teacher, with_index)
         self.results["retrieval"] = sets
         self.reports.append(format_retrieval(sets))
 

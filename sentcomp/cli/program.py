@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from ..runtime.terminal import describe_error, log_to_standard_error, logger
-from . import coding, data, lm, scoring, sharing, training
+from ..runtime.terminal import describe_error, log_to_standard_error, logger, use_utf_8_when_piped
+from . import coding, data, indexing, lm, scoring, sharing, training
 from .parsing import Parser
 
-_COMMAND_GROUPS = (coding, data, training, scoring, lm, sharing)  # in the order of `--help`
+# In the order of `--help`.
+_COMMAND_GROUPS = (coding, indexing, data, training, scoring, lm, sharing)
 
 
 def _parser() -> Parser:
@@ -49,6 +50,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     Raises:
         SystemExit: the command failed, and one line on standard error has said why.
     """
+    use_utf_8_when_piped()
     log_to_standard_error()
     previous = signal.signal(signal.SIGTERM, _interrupt)
     try:

@@ -42,6 +42,9 @@ def add_commands(commands: Commands) -> None:
         "--guesses", type=positive, metavar="N", help="also have the teacher judge N best guesses"
     )
     parser.add_argument(
+        "--index", action="store_true", help="also score each retrieval set through an Index"
+    )
+    parser.add_argument(
         "--reference",
         metavar="DIR",
         help="a prepared dataset whose training text gives zstd its dictionary (default: the one "
@@ -73,6 +76,12 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--repeats", type=positive, default=3, metavar="N", help="turns for each model"
     )
+    parser.add_argument(
+        "--passages",
+        type=positive,
+        metavar="N",
+        help="measure an Index of N passages instead, beside the teacher and FAISS",
+    )
     parser.add_argument("--teacher", default=DEFAULT_TEACHER, help="default: %(default)s")
     parser.add_argument("--paper-tokenizer", default=BERT_TOKENIZER, help="default: %(default)s")
     add_json(parser)
@@ -91,6 +100,8 @@ def evaluate(arguments: Namespace) -> None:
     for flag in ("report", "guesses"):
         if getattr(arguments, flag) and not sources:
             raise ValueError(f"--{flag} needs sentences; name a dataset or a source")
+    if arguments.index and not any(sets.values()):
+        raise ValueError("--index needs a retrieval set; name a folder in BEIR's layout")
     if arguments.report:
         check_free(arguments.report)
     with ExitStack() as stack:
@@ -119,8 +130,13 @@ def bench(arguments: Namespace) -> None:
         batches, _ = stack.enter_context(open_sentences(names, reading, limit=arguments.limit))
         texts = [text for batch in batches for text in batch]
     from ..evaluation import bench as benchmark
-    from ..reporting.speed import format_bench
+    from ..evaluation.index_bench import bench_index
+    from ..reporting.speed import format_bench, format_index_bench
 
+    if arguments.passages:
+        results = bench_index(load_codec(arguments), texts, arguments.teacher, arguments.passages)
+        show(arguments, results, format_index_bench(results))
+        return
     results = benchmark.bench(
         load_codec(arguments),
         texts,

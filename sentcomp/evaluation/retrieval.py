@@ -1,11 +1,14 @@
 """nDCG@10 on a retrieval set, beside another embedding model and BM25."""
 
+import tempfile
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 
 from ..codec import SentComp
-from ..data_prep.keywords import Bm25
+from ..index import Index
+from ..index.keywords import Bm25
 from ..runtime.output import JsonObject
 from .beir import RetrievalSet
 from .peer import Embed
@@ -41,12 +44,28 @@ def _embed_those_that_fit(codec: SentComp, texts: list[str]) -> tuple[np.ndarray
     return vectors, int(np.sum(~fits))
 
 
-def score_retrieval(codec: SentComp, data: RetrievalSet, peer: Embed | None) -> JsonObject:
+def _score_index(codec: SentComp, data: RetrievalSet) -> JsonObject:
+    """The scores of a real index, with and without its second step, and the size of its file."""
+    with tempfile.TemporaryDirectory() as folder, Index(Path(folder, "index"), codec) as index:
+        index.add(data.documents)
+        settings = {"index": {}, "index_fastest": {"candidates": 0}}
+        scores = {}
+        for name, options in settings.items():
+            rankings = [[x.id for x in own] for own in index.search(data.queries, **options)]
+            scores[name] = round(float(np.mean(list(map(ndcg, rankings, data.gains)))), 4)
+        share = index.path.stat().st_size / sum(len(text.encode()) for text in data.documents)
+    return {"ndcg": scores, "index_size": round(share, 4)}
+
+
+def score_retrieval(
+    codec: SentComp, data: RetrievalSet, peer: Embed | None, with_index: bool = False
+) -> JsonObject:
     """Rank every document for every query.
 
     Returns:
         The counts, and the `ndcg` of each method: `embed`, the query's floats against the
         documents' `signs`, signs against signs (`hamming`), `bm25`, and with a peer `teacher`.
+        `with_index` adds `index` and `index_fastest`, and `index_size` as a share of the UTF-8.
     """
     queries, long_queries = _embed_those_that_fit(codec, data.queries)
     documents, long_documents = _embed_those_that_fit(codec, data.documents)
@@ -58,9 +77,11 @@ def score_retrieval(codec: SentComp, data: RetrievalSet, peer: Embed | None) -> 
     }
     if peer:
         methods["teacher"] = _products(peer(data.queries), peer(data.documents))
-    return {
+    indexed = _score_index(codec, data) if with_index else {"ndcg": {}}
+    return indexed | {
         "queries": len(data.queries),
         "documents": len(data.documents),
         "over_limit": long_queries + long_documents,
-        "ndcg": {name: _mean_ndcg(scores, data) for name, scores in methods.items()},
+        "ndcg": {name: _mean_ndcg(scores, data) for name, scores in methods.items()}
+        | indexed["ndcg"],
     }

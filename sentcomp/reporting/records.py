@@ -12,6 +12,8 @@ _METHODS = {
     "embed": "embed",
     "signs": "Signs",
     "hamming": "Both as signs",
+    "index": "Index",
+    "index_fastest": "Index, fastest",
     "teacher": "Teacher",
     "bm25": "BM25",
 }
@@ -75,6 +77,9 @@ def retrieval_rows(sets: JsonObject) -> Rows:
 
 def format_retrieval(sets: JsonObject) -> str:
     parts = [table(retrieval_rows(sets))]
+    shares = [f"{x} {own['index_size']:.0%}" for x, own in sets.items() if "index_size" in own]
+    if shares:
+        parts.append(f"The index's size against the documents' UTF-8: {', '.join(shares)}.")
     if over_limit := sum(own["over_limit"] for own in sets.values()):
         parts.append(f"{over_limit:,} text(s) over the token limit got no vector.")
     return "\n\n".join(parts)

@@ -29,3 +29,29 @@ def bench_rows(results: JsonObject) -> list[list[str]]:
 def format_bench(results: JsonObject) -> str:
     hardware = results["hardware"]
     return f"{hardware['device']}, {hardware['threads']} threads\n\n{table(bench_rows(results))}"
+
+
+def index_bench_rows(results: JsonObject) -> list[list[str]]:
+    seconds, growth, added = results["query_seconds"], results["growth"], results["adding_one"]
+    theirs = seconds["teacher_and_faiss"]
+
+    def query(name: str) -> str:
+        return f"{1000 * seconds[name]:,.0f} ms, {seconds[name] / theirs:.2f}× the peer's time"
+
+    return [
+        [f"{results['passages']:,} passages", "Measured"],
+        ["A query: the teacher and FAISS's flat index", f"{1000 * theirs:,.0f} ms"],
+        ["A query: Index", query("index")],
+        ["A query: Index with candidates=0", query("index_fastest")],
+        ["The first query, which reads the signs", f"{1000 * seconds['first']:,.0f} ms"],
+        ["Peak memory above the loaded model", f"{results['query_megabytes']:,.0f} MB"],
+        ["Adding a document rewrites", f"{added['changed']:,} of {added['bytes']:,} bytes"],
+        ["Indexing ten times the text takes", f"{growth['time']:.1f}× the time"],
+        ["and the process's peak memory is", f"{growth['memory']:.2f}× as much"],
+        ["File size, with the sentences as one document", f"{results['size']['joined']:.0%}"],
+        ["File size, with each as a document", f"{results['size']['apart']:.0%}"],
+    ]
+
+
+def format_index_bench(results: JsonObject) -> str:
+    return table(index_bench_rows(results))

@@ -1,0 +1,160 @@
+"""`sentcomp bench --passages`: an index's speed, memory and size, beside the teacher and FAISS."""
+
+import itertools
+import multiprocessing
+import statistics
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+
+from ..codec import SentComp
+from ..index import Index
+from ..index.store import Staged
+from ..runtime.batches import in_batches
+from ..runtime.extras import require
+from ..runtime.hardware import describe_hardware
+from ..runtime.output import JsonObject
+from ..runtime.terminal import progress
+from .peer import peer_embedding
+from .sample_text import LONG_SENTENCE, QUERIES, SENTENCES
+
+_QUERIES = 21
+_QUERY_WORDS = 8
+_PAGE_BYTES = 2048
+
+
+class _Cost(NamedTuple):
+    seconds: float
+    peak_bytes: int  # of the whole process, sampled every few milliseconds
+
+
+def _cost(work: Callable[[], object]) -> _Cost:
+    process, done = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.005):
+            sizes.append(process.memory_info().rss)
+
+    watcher, started = threading.Thread(target=watch), time.perf_counter()
+    watcher.start()
+    try:
+        work()
+    finally:
+        done.set()
+        watcher.join()
+    return _Cost(time.perf_counter() - started, max(sizes))
+
+
+def _pad(index: Index, count: int) -> None:
+    """Add copies of a few sentences. They are scanned like any, but seldom reach a shortlist."""
+    store, records = index.documents.store, itertools.cycle(index.codec.to_bytes(SENTENCES))
+    store.start_staging()
+    with progress("Filling", count, "passages", leave=False) as bar:
+        for numbers in in_batches(range(count), 1000):
+            store.stage((number, 1, next(records)) for number in numbers)
+            documents = [range(x, min(x + 10, count)) for x in numbers[::10]]
+            store.commit([Staged(own, None, None, None, 0) for own in documents])
+            bar.update(len(numbers))
+
+
+def _pages(path: Path) -> list[int]:
+    with path.open("rb") as file:
+        return [hash(page) for page in iter(lambda: file.read(_PAGE_BYTES), b"")]
+
+
+def _adding_one(index: Index) -> JsonObject:
+    before = _pages(index.path)
+    index.add(LONG_SENTENCE)
+    changed = sum(a != b for a, b in itertools.zip_longest(before, _pages(index.path)))
+    return {"changed": changed * _PAGE_BYTES, "bytes": index.path.stat().st_size}
+
+
+def _median_seconds(
+    searches: dict[str, Callable[[str], object]], queries: list[str]
+) -> dict[str, float]:
+    """They take turns, a query at a time."""
+    seconds: dict[str, list[float]] = {name: [] for name in searches}
+    for query in progress("Searching", len(queries), "queries", iterable=queries, leave=False):
+        for name, search in searches.items():
+            started = time.perf_counter()
+            search(query)
+            seconds[name].append(time.perf_counter() - started)
+    return {name: statistics.median(values) for name, values in seconds.items()}
+
+
+def _query_megabytes(path: Path, model: Path, queries: list[str]) -> float:
+    """For a new process, which has no freed memory to reuse."""
+    codec = SentComp.from_pretrained(model)
+    codec.embed(QUERIES)
+    loaded = psutil.Process().memory_info().rss
+    with Index(path, codec) as index:
+        peak = _cost(lambda: [index.search(query) for query in queries[:5]]).peak_bytes
+    return (peak - loaded) / 1e6
+
+
+def _peer_search(teacher: str, texts: list[str], count: int) -> Callable[[str], object]:
+    faiss, embed = require("faiss", "compare"), peer_embedding(teacher)
+    vectors = embed(texts[:100])  # a flat index takes the same time, whatever it holds
+    flat = faiss.IndexFlatIP(vectors.shape[1])
+    flat.add(np.resize(vectors, (count, vectors.shape[1])))
+    return lambda query: flat.search(embed([query]), 10)
+
+
+def _paragraphs(texts: list[str]) -> list[str]:
+    return [" ".join(batch) for batch in in_batches(texts, 5)]
+
+
+def _building(codec: SentComp, texts: list[str], folder: Path) -> JsonObject:
+    document, size = " ".join(texts), sum(len(text.encode()) + 1 for text in texts)
+    with Index(folder / "joined", codec) as joined, Index(folder / "apart", codec) as apart:
+        apart.add(texts)
+        once = _cost(lambda: joined.add(document))
+        sizes = {x.path.name: x.path.stat().st_size / size for x in (joined, apart)}
+    with Index(folder / "tenfold", codec) as tenfold:
+        more = _cost(lambda: tenfold.add([document] * 10))
+    growth = {"time": more.seconds / once.seconds, "memory": more.peak_bytes / once.peak_bytes}
+    return {"size": sizes, "growth": growth}
+
+
+def bench_index(codec: SentComp, texts: list[str], teacher: str, count: int) -> JsonObject:
+    """Index the sentences, fill up to `count` passages by repetition, and search.
+
+    The queries are the first words of some of the sentences, so each has real passages to decode.
+
+    Raises:
+        ValueError: there are no sentences, or the model does not write records.
+        ModuleNotFoundError: FAISS or sentence-transformers is not installed.
+    """
+    require("faiss", "compare")
+    if not texts:
+        raise ValueError("there are no sentences to index; name other text")
+    sampled = texts[:: max(1, len(texts) // _QUERIES)][:_QUERIES]
+    queries = [" ".join(text.split()[:_QUERY_WORDS]) for text in sampled]
+    results: JsonObject = {"hardware": describe_hardware(codec.model.device), "passages": count}
+    with tempfile.TemporaryDirectory() as name:
+        results |= _building(codec, texts, Path(name))
+        with Index(Path(name, "searched"), codec) as index:
+            index.add(_paragraphs(texts))
+            real = len(index.documents.store.signs().numbers)
+            _pad(index, max(count - real, 0))
+            results["adding_one"] = _adding_one(index)
+            codec.save_pretrained(Path(name, "model"))
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+                measuring = fresh.submit(_query_megabytes, index.path, Path(name, "model"), queries)
+                results["query_megabytes"] = measuring.result()
+            searches: dict[str, Callable[[str], object]] = {
+                "index": index.search,
+                "index_fastest": lambda query: index.search(query, candidates=0),
+                "teacher_and_faiss": _peer_search(teacher, texts, count),
+            }
+            first = _cost(lambda: index.search(QUERIES[0])).seconds
+            results["query_seconds"] = {"first": first, **_median_seconds(searches, queries)}
+    return results

@@ -1,0 +1,117 @@
+"""Search in two steps: a scan of every passage's signs, then a closer look at a few passages."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from .keywords import Bm25
+from .store import Signs
+
+# Chosen on Cranfield. docs/index.md has the scores on other sets.
+_POOL = 8  # times the shortlist: the passages whose surroundings are weighed
+_NEIGHBOURS = 4  # on each side, within the document
+_SURROUNDINGS_WEIGHT = 0.5
+_KEYWORD_WEIGHT = 0.25
+
+_SIGNS_AT_ONCE = 2**16
+_SIGN_COSINE = (2 / np.pi) ** 0.5  # of a normal vector with its own signs
+_SIGNS_IN_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * np.float32(2) - 1
+
+
+class Candidate(NamedTuple):
+    number: int  # of the passage
+    first: int  # the number of its document's first passage
+    cosine: float  # with the query
+    surroundings: float  # the same for it and its neighbours, less its own, both from signs
+
+    @property
+    def meaning(self) -> float:
+        return self.cosine + _SURROUNDINGS_WEIGHT * self.surroundings
+
+
+def _scan(signs: Signs, query: np.ndarray) -> np.ndarray:
+    """The query's dot product with each passage's signs, by a table for each pair of bytes."""
+    by_byte = query.reshape(-1, 2, 8) @ _SIGNS_IN_BYTE.T  # (pairs, 2, 256)
+    tables = (by_byte[:, 0, :, None] + by_byte[:, 1, None, :]).reshape(len(by_byte), -1)
+    products = np.zeros(len(signs.numbers), np.float32)
+    for table, pairs in zip(tables, signs.pairs, strict=True):
+        for start in range(0, len(pairs), _SIGNS_AT_ONCE):
+            part = slice(start, start + _SIGNS_AT_ONCE)
+            products[part] += table.take(pairs[part], mode="wrap")
+    return products
+
+
+def _best(scores: np.ndarray, count: int) -> np.ndarray:
+    """The places of the highest scores, best first. Of equals, the earliest wins."""
+    least = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+    above, equal = np.flatnonzero(scores > least), np.flatnonzero(scores == least)
+    places = np.concatenate([above, equal[: count - len(above)]])
+    return places[np.argsort(-scores[places], kind="stable")]
+
+
+def _best_of_each_document(signs: Signs, scores: np.ndarray, count: int) -> np.ndarray:
+    starts = np.flatnonzero(np.diff(signs.firsts, prepend=-1))
+    ends = np.append(starts[1:], len(scores))
+    documents = _best(np.maximum.reduceat(scores, starts), count)
+    return np.array([starts[x] + scores[starts[x] : ends[x]].argmax() for x in documents])
+
+
+def _with_neighbours(signs: Signs, places: np.ndarray, query: np.ndarray) -> np.ndarray:
+    """The query's cosine with the sum of each passage's signs and its neighbours'."""
+    around = places[:, None] + np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1)
+    inside = around.clip(0, len(signs.firsts) - 1)
+    counted = (around == inside) & (signs.firsts[inside] == signs.firsts[places, None])
+    packed = np.ascontiguousarray(signs.pairs.T[inside], ">u2").view(np.uint8)
+    bits = np.unpackbits(packed, axis=2) * counted[..., None]
+    totals = 2 * bits.sum(1, dtype=np.float32) - counted.sum(1, keepdims=True)
+    return np.vecdot(totals, query) / np.linalg.norm(totals, axis=1).clip(min=1)
+
+
+def shortlist(signs: Signs, query: np.ndarray, size: int, documents: int) -> list[Candidate]:
+    """The `size` likeliest passages, and any more that it takes to have so many `documents`."""
+    if not len(signs.numbers):
+        return []
+    query = np.pad(query, (0, 16 * len(signs.pairs) - len(query)))
+    cosines = _scan(signs, query) / np.float32(len(query) ** 0.5)
+    pool = _best(cosines, _POOL * max(size, documents))
+    if len(set(signs.firsts[pool])) < documents:
+        pool = np.union1d(pool, _best_of_each_document(signs, cosines, documents))
+    own = cosines[pool] / _SIGN_COSINE
+    surroundings = _with_neighbours(signs, pool, query) / _SIGN_COSINE - own
+    parts = (signs.numbers[pool], signs.firsts[pool], own, surroundings)
+    candidates = [Candidate(*row) for row in zip(*(x.tolist() for x in parts), strict=True)]
+
+    chosen: list[Candidate] = []
+    covered: set[int] = set()
+    for candidate in sorted(candidates, key=lambda each: -each.meaning):
+        if len(chosen) < size or (len(covered) < documents and candidate.first not in covered):
+            chosen.append(candidate)
+            covered.add(candidate.first)
+    return chosen
+
+
+def rank(
+    query: str, candidates: list[Candidate], texts: list[str]
+) -> list[tuple[float, Candidate]]:
+    """Each document's score and its best passage, best first. `texts` are the candidates'."""
+    if not candidates:
+        return []
+    members = defaultdict(list)
+    for place, candidate in enumerate(candidates):
+        members[candidate.first].append(place)
+    meaning = np.array([candidate.meaning for candidate in candidates])
+    by_passage = meaning + _keyword_scores(query, texts)
+    by_document = _keyword_scores(
+        query, [" ".join(texts[x] for x in own) for own in members.values()]
+    )
+    ranked = [
+        (float(meaning[own].max() + keywords), candidates[own[by_passage[own].argmax()]])
+        for own, keywords in zip(members.values(), by_document, strict=True)
+    ]
+    return sorted(ranked, key=lambda pair: -pair[0])
+
+
+def _keyword_scores(query: str, texts: list[str]) -> np.ndarray:
+    scores = Bm25(texts).scores(query)
+    return _KEYWORD_WEIGHT * scores / (scores.max() or 1)
