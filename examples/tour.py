@@ -1,40 +1,53 @@
-"""A short tour of the bundled model: round trips, a search, and its speed."""
+"""A short tour of the bundled models: records, a search, guesses, and their speed."""
 
 import time
 
-from sentcomp import SentComp
+from sentcomp import Index, SentComp
 
-codec = SentComp.from_pretrained()
+base = SentComp.from_pretrained("sentcomp-base")
 
-print("A sentence becomes one vector, and the vector alone gives it back:")
-for sentence in (
-    "The ferry left the harbour a little after six.",
+print("A text becomes a record: 32 bytes to search by, and a few more that make it exact.")
+for text in (
+    "The central bank raised interest rates for the second time this year, and warned that it "
+    "might have to do so again.",
+    "She practised the violin every evening until the neighbours complained.",
     "Zoë paid €4.50 for  two crêpes 🥞.",
-    'She typed "[SEP]", sighed, and went to bed.',
 ):
-    vector = codec.encode(sentence)
-    returned = codec.decode(vector)
-    verdict = "exact" if returned == sentence else "NOT exact"
-    print(f"  {sentence}\n  → {len(vector)} numbers → {returned}  ({verdict})")
+    record, alone = base.to_bytes(text), base.to_bytes(text, searchable=False)
+    verdict = "exact" if base.from_bytes(record) == text else "NOT exact"
+    sizes = f"{len(text.encode())} bytes → {len(record)}, or {len(alone)} for the text alone"
+    print(f"  {text}\n  {sizes}  ({verdict})")
 
-print("\nThe same vectors can be searched by meaning, with no text kept beside them:")
+print("\nAn index holds records and no text, and finds them by meaning:")
 library = [
     "Knead the dough for ten minutes, then leave it somewhere warm to rise.",
     "The central bank raised interest rates for the second time this year.",
     "Our dog hides under the bed whenever there is a thunderstorm.",
     "The program crashed because the disk was full.",
 ]
-vectors, meanings = codec.encode(library), codec.embed(library)
-for query in ("a pet that is afraid of bad weather", "baking bread", "a computer problem"):
-    cosines = meanings @ codec.embed(query)
-    print(f"  {query}\n  → {codec.decode(vectors[cosines.argmax()])}  (cosine {cosines.max():.2f})")
+with Index(":memory:", base) as index:
+    index.add(library)
+    for query in ("my pet is scared of storms", "baking bread", "software failure"):
+        print(f"  {query}\n  → {index.search(query, k=1)[0].text}")
 
-many = [f"Note {number}: {library[number % len(library)]}" for number in range(2000)]
-started = time.perf_counter()
-vectors = codec.encode(many)
-encoded = time.perf_counter()
-exact = sum(a == b for a, b in zip(many, codec.decode(vectors), strict=True))
-decoded = time.perf_counter()
-print(f"\nOn this machine, with {len(many):,} short sentences ({exact:,} came back exactly):")
-print(f"  encode  {len(many) / (encoded - started):7,.0f} a second")
-print(f"  decode  {len(many) / (decoded - encoded):7,.0f} a second")
+print("\nFrom a vector alone, with no record, comes a best guess:")
+for text in library[1:3]:
+    print(f"  {text}\n  → {base.decode(base.encode(text))}")
+
+small = SentComp.from_pretrained("sentcomp-small")
+vector = small.encode(library[0])
+print(f"\nsentcomp-small holds the exact text in the vector itself, of {len(vector)} numbers:")
+print(f"  {small.decode(vector)}")
+
+many = [f"Note {number}: {library[number % len(library)]}" for number in range(500)]
+records = base.to_bytes(many)
+jobs = {
+    "embed": lambda: base.embed(many),
+    "to_bytes": lambda: base.to_bytes(many),
+    "from_bytes": lambda: base.from_bytes(records),
+}
+print("\nsentcomp-base on this machine, with short sentences:")
+for name, job in jobs.items():
+    started = time.perf_counter()
+    job()
+    print(f"  {name:10} {len(many) / (time.perf_counter() - started):7,.0f} a second")

@@ -15,12 +15,13 @@ def test_repeats_on_a_worked_example():
     assert errors.counts == {"count": 3, "repeats": 2, "repeats_earlier": 1, "by_chance": 1}
 
 
-def test_the_sample_is_of_wrong_sentences_of_10_to_30_tokens_from_all_over():
+def test_the_sample_is_of_wrong_sentences_of_any_length_from_all_over():
     errors = Errors(seed=0)
-    references = [[1, *[number] * (number % 40), 2] for number in range(4000)]
+    references = [[1, *[number] * (1 + number % 60), 2] for number in range(4000)]
     errors.add([[1, 2] if n % 3 else ids for n, ids in enumerate(references)], references)
     drawn = [reference[1] for _, reference in errors.sample]
-    assert len(drawn) == 30 and all(n % 3 and 10 <= n % 40 <= 30 for n in drawn)
+    assert len(drawn) == 30 and all(n % 3 for n in drawn)
+    assert min(n % 60 for n in drawn) < 9 and max(n % 60 for n in drawn) > 30
     assert min(drawn) < 1000 and max(drawn) > 3000
 
 
@@ -39,3 +40,5 @@ def test_the_report_opens_offline_and_keeps_markup_as_text(sentcomp, tmp_path):
         expect(page.locator("body")).to_contain_text(f"Of {wrong:,} wrong")
         expect(page.locator(".original").first).to_contain_text(markup)
         expect(page.locator(".reconstruction mark").first).to_be_visible()
+        page.set_viewport_size({"width": 390, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Sequence
 
-SAMPLED_LENGTHS = range(10, 31)  # as in the paper's Figure 8
 _SAMPLE_SIZE = 30
 
 
@@ -17,7 +16,7 @@ class Errors:
     def __init__(self, seed: int) -> None:
         self.counts = dict.fromkeys(("count", "repeats", "repeats_earlier", "by_chance"), 0)
         self.sample: list[tuple[list[int], list[int]]] = []
-        self.eligible = 0  # sentences that the sample was drawn from
+        self.eligible = 0  # sentences with an error, which the sample is drawn from
         self._random = random.Random(seed)
         self._last_of_length: dict[int, list[int]] = {}
 
@@ -34,8 +33,7 @@ class Errors:
                     self.counts["repeats"] += token in original
                     self.counts["repeats_earlier"] += token in original[:place]
                     self.counts["by_chance"] += token in other[:place] + other[place + 1 :]
-            if len(original) in SAMPLED_LENGTHS:
-                self._offer(prediction, reference)
+            self._offer(prediction, reference)
 
     def _offer(self, prediction: list[int], reference: list[int]) -> None:
         """Reservoir sampling: every sentence has the same chance, however many come."""

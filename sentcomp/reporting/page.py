@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 
 from ..codec import SentComp
-from ..evaluation.errors import SAMPLED_LENGTHS, Errors
+from ..evaluation.errors import Errors
 from ..evaluation.examples import marked_spans
 from ..runtime.output import JsonObject, atomic_write, write_json
 from ..runtime.terminal import logger, printable
@@ -36,7 +36,6 @@ def write_report(codec: SentComp, scores: JsonObject, errors: Errors, folder: Pa
         rows=score_rows(scores, {}),
         plot=base64.b64encode(png.getvalue()).decode(),
         repeats=describe_repeats(errors.counts) if errors.counts["count"] else "",
-        lengths=SAMPLED_LENGTHS,
         eligible=errors.eligible,
         sample=sample,
     )
