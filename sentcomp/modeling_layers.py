@@ -35,6 +35,15 @@ def sinusoids(hidden: Tensor) -> Tensor:
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, :width].to(hidden.dtype)
 
 
+def _is_stock(layer: BertLayer) -> bool:
+    """Whether nothing has wrapped or hooked the parts that `leading_token` does not call."""
+    attention = layer.attention.self
+    matrices = (attention.key, attention.value)
+    parts = (layer, layer.attention, attention, *matrices)
+    is_hooked = any(part._forward_hooks or part._forward_pre_hooks for part in parts)
+    return not is_hooked and all(type(matrix) is nn.Linear for matrix in matrices)
+
+
 class LayerStack(nn.Module):
     """`BertLayer`s without cross-attention. Masks are `(batch, length)`, true at real tokens."""
 
@@ -62,8 +71,10 @@ class LayerStack(nn.Module):
         """`self(hidden, mask)[:, 0]` for a fraction of the work; with no layers, the mean."""
         if not self.layers:
             return (hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
-        hidden = self(hidden, mask, depth=-1)
         layer = self.in_order[-1]
+        if not _is_stock(layer):
+            return self(hidden, mask)[:, 0]
+        hidden = self(hidden, mask, depth=-1)
         attention, leading = layer.attention.self, hidden[:, 0]
         by_head = (attention.num_attention_heads, attention.attention_head_size)
         # One query per head, so the key matrix folds into it.

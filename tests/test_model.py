@@ -3,6 +3,7 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
+from peft import LoraConfig, get_peft_model
 from transformers import AutoModel
 from transformers.models.bert.modeling_bert import BertLayer
 
@@ -126,6 +127,22 @@ def test_leading_token_shortcut_matches_plain_layers_and_their_gradients():
         loss = (output * direction).sum()
         results.append([output, *torch.autograd.grad(loss, weights, materialize_grads=True)])
     torch.testing.assert_close(*results, atol=1e-5, rtol=1e-5)
+
+
+@pytest.mark.parametrize("matrix", ["key", "value"])
+@pytest.mark.parametrize("change", ["lora", "hook"])
+def test_the_shortcut_gives_way_to_adapters_and_hooks(change, matrix):
+    torch.manual_seed(0)
+    stack = LayerStack(SentCompConfig(**BASE), 96, 1)
+    hidden, mask = 9 * torch.randn(3, 9, 96), sentences(7, 2, 4)["attention_mask"].bool()
+    before = stack.leading_token(hidden, mask)
+    if change == "lora":
+        get_peft_model(stack, LoraConfig(target_modules=[matrix], init_lora_weights=False))
+    else:
+        getattr(stack.layers[0].attention.self, matrix).register_forward_hook(lambda *x: -x[2])
+    after = stack.leading_token(hidden, mask)
+    torch.testing.assert_close(after, stack(hidden, mask)[:, 0])
+    assert not torch.allclose(after, before, atol=1e-3)
 
 
 @pytest.mark.parametrize("vocabulary", [5, 128, 30522])
