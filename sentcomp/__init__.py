@@ -13,9 +13,10 @@ if TYPE_CHECKING:
     from .configuration import SentCompConfig
     from .index import Index
     from .modeling_sentcomp import SentCompForReconstruction
+    from .runs import train
 
 __version__ = "0.1.0"
-__all__ = ["Index", "SentComp", "SentCompConfig", "SentCompForReconstruction"]
+__all__ = ["Index", "SentComp", "SentCompConfig", "SentCompForReconstruction", "train"]
 
 # Each name is imported on first use. torch takes seconds, which `--help` must not wait for.
 _MODULE_OF = {
@@ -23,6 +24,7 @@ _MODULE_OF = {
     "SentComp": "codec",
     "SentCompConfig": "configuration",
     "SentCompForReconstruction": "modeling_sentcomp",
+    "train": "runs",
 }
 
 

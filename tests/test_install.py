@@ -22,7 +22,7 @@ def test_importing_registers_the_model_and_loads_nothing_slow(tiny_run):
         print(sentcomp.__all__)"""
     assert (
         python("-c", script).stdout
-        == "['Index', 'SentComp', 'SentCompConfig', 'SentCompForReconstruction']\n"
+        == "['Index', 'SentComp', 'SentCompConfig', 'SentCompForReconstruction', 'train']\n"
     )
 
 

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import torch
@@ -13,7 +14,7 @@ from conftest import ROOT, flags, make_sentences, python
 from safetensors.torch import load_file
 from transformers import AutoModel
 
-from sentcomp import SentCompForReconstruction
+from sentcomp import SentComp, SentCompForReconstruction, train
 from sentcomp.autoencoder.trainer import SentCompTrainer
 from sentcomp.training import checkpoints
 
@@ -252,3 +253,11 @@ def test_distillation_moves_the_meaning_towards_the_teacher(
     outcome = sentcomp("train", *options, *(small if fresh else tuning), "--max_steps", 40)
     assert outcome.code == 0, outcome.err
     assert distance(tmp_path / "run") < 0.5 * distance(tmp_path / "start")
+
+
+def test_training_from_python_is_the_same_run(tiny_flags, tiny_run, dataset_folder, tmp_path):
+    codec = train(Path(tiny_flags[1]), data=dataset_folder, output_dir=tmp_path, seed=42)
+    assert codec.tokens.fingerprint == SentComp.from_pretrained(tiny_run).tokens.fingerprint
+    assert "--seed 42" in json.loads((tmp_path / "results.json").read_text())["command"]
+    with pytest.raises(ValueError, match="did you mean max_steps"):
+        train(max_step=1)

@@ -65,33 +65,11 @@ def sizes(arguments: Namespace) -> None:
 
 
 def train(arguments: Namespace) -> None:
-    from ..compressor.recipe import is_causal_run
+    from ..runs import PROGRAM, run_recipe
     from ..training.recipe import parse_flags
 
-    flags = parse_flags(arguments.flags)
-    start = _train_compressor if is_causal_run(flags) else _train_autoencoder
     quiet_transformers()
-    start(flags, recorded_command("accelerate launch train.py", arguments.flags))
-
-
-def _train_autoencoder(flags: dict[str, object], command: str) -> None:
-    from ..autoencoder.recipe import load_recipe
-
-    recipe = load_recipe(flags)
-    from ..autoencoder.job import AutoencoderJob
-    from ..training import run
-
-    run.train(AutoencoderJob, recipe, command)
-
-
-def _train_compressor(flags: dict[str, object], command: str) -> None:
-    from ..compressor.recipe import load_recipe
-
-    recipe = load_recipe(flags)
-    from ..compressor.job import CompressorJob
-    from ..training import run
-
-    run.train(CompressorJob, recipe, command)
+    run_recipe(parse_flags(arguments.flags), recorded_command(PROGRAM, arguments.flags))
 
 
 def sweep(arguments: Namespace) -> None:

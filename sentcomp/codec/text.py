@@ -94,7 +94,7 @@ class SentComp:
         lossless = all((halved[name] == x).all() for name, x in weights.items())
         # config.json still names the model's own type, and so that is what they load as.
         with plain_write_errors(Path(folder)):
-            self.model.save_pretrained(folder, state_dict=halved if lossless else weights)
+            self.model.save_pretrained(Path(folder), state_dict=halved if lossless else weights)
             add_checksums(Path(folder))
             self.tokenizer.save_pretrained(folder)
             write_sentence_transformer(self.model, self.tokenizer, Path(folder))

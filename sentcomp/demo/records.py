@@ -20,7 +20,7 @@ Named = tuple[tuple[str, str], ...]  # each text, after the name of where it cam
 
 
 class _Library(NamedTuple):
-    index: Index  # a document for each sentence, so that one text can give several hits
+    sentences: Index  # a document for each sentence, so that one text can give several hits
     places: list[str]  # by id
     sizes: dict[str, int]
 

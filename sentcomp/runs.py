@@ -1,0 +1,72 @@
+"""Training a sentence model from Python or from a command line, whichever design it has."""
+
+import os
+from pathlib import Path
+
+from .codec import SentComp
+from .compressor.recipe import is_causal_run
+from .runtime.provenance import recorded_command
+from .training.recipe import Settings
+
+PROGRAM = "accelerate launch train.py"
+
+
+def train(recipe: str | os.PathLike[str] | None = None, **settings: object) -> SentComp:
+    """Do what `train.py` does, in this process. Calling it again resumes a stopped run.
+
+    Args:
+        recipe: a bundled recipe's name or a YAML file. By default it is `fast`, or `finetune` if
+            `model` is given.
+        **settings: any of the flags of `sentcomp train`, such as `data`, `output_dir` and
+            `max_steps`. They override the recipe.
+
+    Returns:
+        The trained model, which is also saved in `output_dir`.
+
+    Raises:
+        ValueError: a setting is unknown or impossible, or the data cannot be read.
+        OSError: a file is missing, or `output_dir` holds another run.
+        FloatingPointError: the loss became NaN or infinite.
+        SystemExit: an interrupt stopped the run, after it saved a checkpoint.
+    """
+    given = {"recipe": recipe, **settings} if recipe else settings
+    flags = {key: _without_paths(value) for key, value in given.items()}
+    words = []
+    for key, value in flags.items():
+        words += [f"--{key}", *map(str, value if isinstance(value, list) else [value])]
+    return SentComp.from_pretrained(run_recipe(flags, recorded_command(PROGRAM, words)))
+
+
+def _without_paths(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return list(map(_without_paths, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def run_recipe(flags: Settings, command: str) -> Path:
+    """Train, and return the run's folder. `command` goes into its results and its card."""
+    start = _train_compressor if is_causal_run(flags) else _train_autoencoder
+    return start(flags, command)
+
+
+# Each checks its recipe before the slow imports, so that a mistake shows sooner.
+def _train_autoencoder(flags: Settings, command: str) -> Path:
+    from .autoencoder.recipe import load_recipe
+
+    recipe = load_recipe(flags)
+    from .autoencoder.job import AutoencoderJob
+    from .training import run
+
+    run.train(AutoencoderJob, recipe, command)
+    return recipe.output_dir
+
+
+def _train_compressor(flags: Settings, command: str) -> Path:
+    from .compressor.recipe import load_recipe
+
+    recipe = load_recipe(flags)
+    from .compressor.job import CompressorJob
+    from .training import run
+
+    run.train(CompressorJob, recipe, command)
+    return recipe.output_dir
