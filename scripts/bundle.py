@@ -2,7 +2,7 @@
 
 Usage: python scripts/bundle.py RUN NAME
 
-Vector files name the weights that wrote them, so a name that exists is never replaced.
+Encoded files and indexes name the weights that wrote them, so a name that exists is never replaced.
 """
 
 import json

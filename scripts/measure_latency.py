@@ -45,7 +45,7 @@ def time_demo(address: str) -> dict[str, float]:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1100, "height": 760})
         page.goto(address)
-        page.locator("input[type=range]").fill("0.2")
+        page.locator("#noise input[type=range]").fill("0.2")
         page.locator("#reconstruction mark").first.wait_for()
         page.screenshot(path="docs/images/demo.png", full_page=True)
         medians = {}

@@ -7,13 +7,14 @@ import re
 import sys
 from pathlib import Path
 
-from figures import claims, language_model, plots, product, reproduction
+from figures import base, claims, language_model, plots, product, reproduction
 from figures.records import load
 
 from sentcomp.hub.cards import PLOT, card_plot, model_card
+from sentcomp.hub.record_card import record_card
 
-CARD = Path("model_cards/sentcomp-small")
-MODULES = (product, reproduction, claims, language_model)
+CARDS = Path("model_cards")
+MODULES = (base, product, reproduction, claims, language_model)
 TABLES = {table.__name__: table for module in MODULES for table in module.TABLES}
 
 
@@ -28,10 +29,12 @@ def markdown(match: re.Match[str]) -> str:
 def pages() -> dict[Path, str]:
     pattern = re.compile(r"<!-- table: (\w+) -->.*?<!-- end -->", re.DOTALL)
     docs = (Path("README.md"), *Path("docs").glob("*.md"))
-    card = model_card(load("small"), "path/to/sentcomp-small", has_meaning=True)
-    return {page: pattern.sub(markdown, page.read_text("utf-8")) for page in docs} | {
-        CARD / "README.md": card
+    cards = {
+        "sentcomp-base": record_card(load("base"), "path/to/sentcomp-base"),
+        "sentcomp-small": model_card(load("small"), "path/to/sentcomp-small", has_meaning=True),
     }
+    texts = {page: pattern.sub(markdown, page.read_text("utf-8")) for page in docs}
+    return texts | {CARDS / name / "README.md": card for name, card in cards.items()}
 
 
 def main(check: bool) -> None:
@@ -41,7 +44,7 @@ def main(check: bool) -> None:
         sys.exit(bool(stale))
     for page, text in pages().items():
         page.write_text(text, "utf-8")
-    card_plot(load("small")).savefig(CARD / PLOT)
+    card_plot(load("small")).savefig(CARDS / "sentcomp-small" / PLOT)
     for plot in (*plots.PLOTS, *language_model.PLOTS):
         plot().savefig(f"docs/images/{plot.__name__.replace('_', '-')}.png")
 

@@ -1,4 +1,4 @@
-"""The tables of the README and docs/results.md."""
+"""The other models' tables in the README and docs/results.md."""
 
 from sentcomp.evaluation.paper import BEST
 from sentcomp.reporting.scores import control_rows, score_rows
@@ -42,7 +42,7 @@ def headline() -> Rows:
 
 def runs() -> Rows:
     rows = [["Run", "Parameters", "Steps", "Sentences seen", "Test sentences"]]
-    for name in ("small", "fast", "fast-demo", "paper"):
+    for name in ("base", "small", "fast", "fast-demo", "paper"):
         run = load(name)
         training = run["training"]["steps"], run["training"]["sentences"]
         counts = run["model"]["parameters"], *training, run["test"]["sentences"]

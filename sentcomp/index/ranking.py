@@ -8,7 +8,7 @@ import numpy as np
 from .keywords import Bm25
 from .store import Signs
 
-# Chosen on Cranfield. docs/index.md has the scores on other sets.
+# Chosen on Cranfield. docs/results.md has the scores on other sets.
 _POOL = 8  # times the shortlist: the passages whose surroundings are weighed
 _NEIGHBOURS = 4  # on each side, within the document
 _SURROUNDINGS_WEIGHT = 0.5

@@ -1,5 +1,5 @@
 # Builds sentcomp-base: an encoder distilled from MiniLM, then a decoder that predicts text from
-# the signs of its vectors. See docs/records.md.
+# the signs of its vectors. See docs/model.md.
 design: causal
 hidden_size: 256
 max_position_embeddings: 128

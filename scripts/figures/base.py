@@ -1,0 +1,126 @@
+"""The tables about sentcomp-base and its index, in the README and docs/results.md."""
+
+import numpy as np
+
+from sentcomp.reporting.records import guess_rows, mean_ndcg, retrieval_rows, size_rows
+from sentcomp.reporting.speed import bench_rows, index_bench_rows
+from sentcomp.runtime.output import JsonObject
+
+from .records import Rows, load
+
+_TEACHER_BYTES, _VECTOR_BYTES = 384 * 4, 256 * 4
+_OTHER_TEXT = {"sms": "Text messages", "reviews": "Review sentences", "posts": "Posts and emails"}
+
+
+def _wikipedia_and_books() -> JsonObject:
+    """The run's test scores, for those two sources together."""
+    test = load("base")["test"]
+    parts = [test["by_source"][source] for source in ("wikipedia", "books")]
+    counts = [part["sentences"] for part in parts]
+    sizes = {
+        key: np.average([part["bytes"][key] for part in parts], weights=counts)
+        for key in test["bytes"]
+    }
+    return test | {"sentences": sum(counts), "bytes": sizes}
+
+
+def base_headline() -> Rows:
+    sizes, speed = _wikipedia_and_books()["bytes"], load("base-bench")
+    search = {
+        key: f"{100 * x:.1f}" for key, x in mean_ndcg(load("base-search")["retrieval"]).items()
+    }
+    ratio = {job: f"{speed[job]['ratio']['float32']:.1f}×" for job in ("to_bytes", "embed")}
+    raw = sizes["utf8"]
+    rows = [
+        ("**A record**, searched by `Index`", sizes["record"], search["index"], ratio["to_bytes"]),
+        ("UTF-8 and the vector from `embed`", raw + _VECTOR_BYTES, search["embed"], ratio["embed"]),
+        ("UTF-8 and MiniLM's vector", raw + _TEACHER_BYTES, search["teacher"], "1.0×"),
+        ("UTF-8 and BM25, not counting its index", raw, search["bm25"], ""),
+        ("**A record of the text alone**", sizes["text_alone"], "", ""),
+        ("zstd with a dictionary of 1 MB", sizes["zstd_dictionary"], "", ""),
+    ]
+    header = ["A sentence is stored as", "Bytes", "Search (nDCG@10)", "Writing speed"]
+    return [header, *([name, f"{size:,.1f}", *rest] for name, size, *rest in rows)]
+
+
+def base_sizes() -> Rows:
+    scores = _wikipedia_and_books()
+    header, *rows = size_rows(scores)
+    return [[f"{scores['sentences']:,} sentences of Wikipedia and books", *header[1:]], *rows]
+
+
+def base_other_text() -> Rows:
+    columns = {
+        "utf8": "UTF-8",
+        "record": "Record",
+        "text_alone": "Text alone",
+        "zstd_dictionary": "zstd",
+        "brotli": "brotli",
+        "ppmd": "PPMd",
+        "unigram": "Unigram",
+    }
+    rows = [["Mean bytes", "Texts", *columns.values()]]
+    for name, title in _OTHER_TEXT.items():
+        scores = load(f"base-{name}")
+        sizes = [f"{scores['bytes'][key]:.1f}" for key in columns]
+        rows.append([title, f"{scores['sentences']:,}", *sizes])
+    return rows
+
+
+def base_coders() -> Rows:
+    sizes = load("base-coders")["bytes"]
+    return [
+        ["The text given the signs", "Mean bytes"],
+        *([k, f"{x:.1f}"] for k, x in sizes.items()),
+    ]
+
+
+def base_similarity() -> Rows:
+    scores = load("base")["similarity"]
+    named = {
+        "`sentcomp-base`": scores["spearman"],
+        "Control: its encoder as it started, from the teacher's weights": scores["untrained"],
+        "The teacher": load("base-search")["teacher_spearman"],
+    }
+    rows = [[name, f"{100 * value:.1f}"] for name, value in named.items()]
+    return [["STS Benchmark, test pairs", "Spearman"], *rows]
+
+
+def base_retrieval() -> Rows:
+    return retrieval_rows(load("base-search")["retrieval"])
+
+
+def base_guesses() -> Rows:
+    return guess_rows(load("base-guesses")["guesses"])
+
+
+def base_bench() -> Rows:
+    return bench_rows(load("base-bench"))
+
+
+def base_finetune() -> Rows:
+    run = load("base-finetune")
+    sizes, minutes = run["test"]["bytes"], run["training"]["seconds"] / 60
+    pairs = {"Record": ("start_record", "record"), "Text alone": ("start_alone", "text_alone")}
+    rows = [["Mean bytes", "Before", f"After {minutes:.0f} minutes", "Saved"]]
+    for name, keys in pairs.items():
+        before, after = (sizes[key] for key in keys)
+        rows.append([name, f"{before:.1f}", f"{after:.1f}", f"{1 - after / before:.0%}"])
+    return rows
+
+
+def index_sizes() -> Rows:
+    shares = {name: x["index_size"] for name, x in load("base-search")["retrieval"].items()}
+    own = load("index-sizes")["shares"]
+    rows = [[name, f"{share:.0%}"] for name, share in (own | shares).items()]
+    return [["Text", "The index's file, against its UTF-8"], *rows]
+
+
+def index_bench() -> Rows:
+    return index_bench_rows(load("index-bench"))
+
+
+TABLES = (
+    *(base_headline, base_sizes, base_other_text, base_coders, base_similarity, base_retrieval),
+    *(base_guesses, base_bench, base_finetune, index_sizes, index_bench),
+)
