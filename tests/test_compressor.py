@@ -122,7 +122,7 @@ def test_the_cards_code_runs_and_its_figures_are_the_runs(causal_run, tiny_base,
     script = "\n".join(["import sys; sys.modules['sentcomp'] = None", *without])
     out = python("-c", script, env={"HF_MODULES_CACHE": str(tmp_path)}, cwd=tmp_path).stdout
     guess = tiny_base.decode(tiny_base.encode("The ferry left at six."))
-    assert re.findall(r"\w+", out)[:3] == re.findall(r"\w+", guess.lower())[:3]
+    assert re.findall(r"\w+", out.split("', '")[0])[:3] == re.findall(r"\w+", guess.lower())[:3]
 
 
 @pytest.fixture

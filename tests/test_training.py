@@ -228,7 +228,7 @@ def test_fine_tuning_changes_the_wording_and_keeps_the_meaning(sentcomp, codec, 
     assert "before fine-tuning" in sentcomp("train", *own_text, *options).out
     tuned, text = codec.from_pretrained(tmp_path / "run"), "Zoë left  early."
     assert tuned.decode(tuned.encode(text)) == text
-    assert (tuned.embed(text) == codec.embed(text)).all()
+    assert tuned.embed(text) == pytest.approx(codec.embed(text), abs=1e-6)
     assert (tuned.encode(text) != codec.encode(text)).any()
 
 

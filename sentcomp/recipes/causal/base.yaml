@@ -13,9 +13,9 @@ num_attention_heads: 12
 intermediate_size: 1536
 teacher: sentence-transformers/all-MiniLM-L6-v2
 teacher_layers: [0, 5]  # its first and last start far nearer to its vectors than its first two
-teacher_sentences: 400000
+teacher_sentences: 320000
 teacher_weights: {books: 0.25, sgd: 0.3, medquad: 2.0}  # less fiction and chat, more science
-encoder_steps: 7200
+encoder_steps: 5600
 encoder_tokens_per_batch: 3072
 encoder_learning_rate: 5.0e-4
 
@@ -24,7 +24,7 @@ num_decoder_layers: 3
 num_decoder_heads: 4
 decoder_intermediate_size: 768
 embedding_size: 304
-max_steps: 9000
+max_steps: 6400
 tokens_per_batch: 4096
 learning_rate: 2.0e-3
 muon_learning_rate: 0.01
