@@ -2,6 +2,10 @@
 
 from transformers import BertConfig
 from transformers.activations import ACT2FN
+from transformers.utils.versions import require_version
+
+# A checkpoint runs this file first. On 4.x, the others would fail with no hint of the cause.
+require_version("transformers>=5.27", "Run: pip install --upgrade 'transformers>=5.27,<6'")
 
 _FORMAT_VERSION = 1
 _BERT_VOCAB_SIZE, _BERT_CLS_ID, _BERT_SEP_ID = 30522, 101, 102

@@ -65,6 +65,18 @@ class Design(nn.Module, ABC):
         """Each vector's length and the margin by which it won, if known before decoding."""
         return None
 
+    def encode_rows(self, rows: Tensor, input_ids: Tensor, mask: Tensor) -> Tensor:
+        """`encode`, with `rows` in place of the tokens' own rows of `token_table`."""
+        raise NotImplementedError
+
+    def resize_vocabulary(self, size: int) -> None:
+        """Give everything that has a row for each token so many rows."""
+        raise ValueError("this model's vocabulary is fixed, because its records depend on it")
+
+    def may_be_foreign(self, vectors: Tensor) -> Tensor:
+        """`(batch,)`, from a quick look: true where `encode` cannot have written the vector."""
+        return torch.zeros(len(vectors), dtype=torch.bool, device=vectors.device)
+
     def stage_loss(self, input_ids: Tensor, mask: Tensor, batch: dict[str, Tensor]) -> Tensor:
         """The loss of a design that trains one side at a time, on batches of its own kind."""
         raise NotImplementedError
@@ -127,11 +139,10 @@ class OnePassDesign(Design):
             lengths, _ = self.read_lengths(vectors)
         mask = length_mask(lengths, int(lengths.max()))
         token_ids = torch.full_like(mask, config.pad_token_id or 0, dtype=torch.long)
-        margins = torch.full_like(mask, math.inf, dtype=vectors.dtype)
+        margins = torch.full_like(mask, math.inf, dtype=torch.float32)
         for where, queries, table, code_size in self.read(vectors, mask):
-            token_ids[where], margins[where] = best_nearby_tokens(
-                queries.to(table.dtype), table, code_size
-            )
+            found, leads = best_nearby_tokens(queries.to(table.dtype), table, code_size)
+            token_ids[where], margins[where] = found, leads.float()
         rows = torch.arange(len(vectors), device=vectors.device)
         for special_id, place in ((config.bos_token_id, 0), (config.eos_token_id, lengths - 1)):
             if isinstance(special_id, int):

@@ -16,6 +16,23 @@ def unit_rms(values: Tensor) -> Tensor:
     return F.normalize(values, dim=-1) * math.sqrt(values.shape[-1])
 
 
+def widened(values: Tensor) -> Tensor:
+    """`values` in float32, if they are in half precision."""
+    return values.to(torch.promote_types(values.dtype, torch.float32))
+
+
+def resized(weight: Tensor, rows: int) -> nn.Parameter:
+    """`weight` with so many rows. New ones are drawn with each column's mean and spread."""
+    spread, mean = torch.std_mean(weight.detach().float(), 0)
+    noise = torch.randn(max(rows - len(weight), 0), *weight.shape[1:], device=weight.device)
+    values = torch.cat([weight.detach()[:rows], (mean + spread * noise).to(weight.dtype)])
+    return nn.Parameter(values, weight.requires_grad)
+
+
+def resize_table(table: nn.Embedding, rows: int) -> None:
+    table.weight, table.num_embeddings = resized(table.weight, rows), rows
+
+
 def add_noise(vectors: Tensor, level: Tensor | float, epsilon: Tensor) -> Tensor:
     """Mix in `epsilon`, which is standard normal, at `level` times each vector's RMS."""
     rms = vectors.detach().square().mean(-1, keepdim=True).sqrt()

@@ -5,8 +5,16 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .configuration import SentCompConfig
-from .modeling_design import OnePassDesign
-from .modeling_layers import LayerStack, length_mask, sinusoids, unit_rms
+from .modeling_design import Decoding, OnePassDesign, Reconstruction
+from .modeling_layers import (
+    LayerStack,
+    length_mask,
+    resize_table,
+    resized,
+    sinusoids,
+    unit_rms,
+    widened,
+)
 from .modeling_readout import Readout
 
 
@@ -19,6 +27,7 @@ class PackedAutoencoder(OnePassDesign):
     """
 
     # A clean vector has no noise to divide by. At this floor a code outvotes any guess.
+    # Scores are then far beyond float16's range, so they are always worked out in float32.
     _LEAST_VARIANCE = 1e-6
     tokens_per_decoding = 2**16  # a batch builds its tables once, and looks each token up once
 
@@ -49,6 +58,17 @@ class PackedAutoencoder(OnePassDesign):
         if self.config.pass_through_init:
             self.encoder.start_as_pass_through(average=True)
 
+    def resize_vocabulary(self, size: int) -> None:
+        first = self.meaning_table.num_embeddings
+        added = max(size - len(self.meaning_rows), 0)  # each gets a meaning row of its own
+        new_rows = torch.arange(first, first + added).to(self.meaning_rows)
+        self.meaning_rows = nn.Buffer(torch.cat([self.meaning_rows[:size], new_rows]))
+        self.config.meaning_vocab_size = first + added
+        resize_table(self.meaning_table, first + added)
+        resize_table(self.token_table, size)
+        resize_table(self.context_table, size)
+        self.token_bias = resized(self.token_bias, size)
+
     def meaning(self, input_ids: Tensor, mask: Tensor) -> Tensor:
         """`(batch, meaning_size)`: the meaning part, at unit RMS."""
         # Normalised as in BertEmbeddings, so that a stock BertModel can compute the same.
@@ -67,12 +87,15 @@ class PackedAutoencoder(OnePassDesign):
         return torch.cat([bits, bits.sum(1, keepdim=True) % 2], 1) * 2 - 1
 
     def encode(self, input_ids: Tensor, mask: Tensor) -> Tensor:
+        return self.encode_rows(self.token_table(input_ids), input_ids, mask)
+
+    def encode_rows(self, rows: Tensor, input_ids: Tensor, mask: Tensor) -> Tensor:
         lengths = mask.sum(1)
         shares = self._shares(lengths)
         # (batch, length, code), true at the numbers that are stored
         stored = mask[..., None] & length_mask(shares, self.code_size)[:, None]
-        codes = F.normalize(self.token_table(input_ids) * stored, dim=-1)
-        codes = codes * shares.sqrt().to(codes.dtype)[:, None, None]
+        codes = F.normalize(widened(rows) * stored, dim=-1)
+        codes = (codes * shares.sqrt().to(codes.dtype)[:, None, None]).to(rows.dtype)
         filled = length_mask(lengths * shares, self.config.wording_size)
         wording = codes.new_zeros(filled.shape).masked_scatter(filled, codes[stored])
         meaning = self.meaning(input_ids, mask) * self.config.meaning_scale
@@ -87,6 +110,23 @@ class PackedAutoencoder(OnePassDesign):
         stored = unit_rms(self._parts(vectors.detach())[1])
         # Sharp, so that a part with nothing to learn adds next to nothing to the loss.
         return 8 * stored @ self._length_codes(lengths).to(vectors.dtype).T
+
+    def may_be_foreign(self, vectors: Tensor) -> Tensor:
+        """In a written vector, at any scale, each bit of the length has the codes' RMS."""
+        _, bits, wording = self._parts(widened(vectors))
+        lengths, _ = self.read_lengths(vectors)
+        rms = wording.norm(dim=1) / (lengths * self._shares(lengths)).sqrt()
+        return ~((bits.abs() / rms[:, None] - 1).abs().amax(1) < 0.05)
+
+    def reconstruct(
+        self, vectors: Tensor, input_ids: Tensor, mask: Tensor, labels: Tensor | None
+    ) -> Reconstruction:
+        with torch.autocast(vectors.device.type, enabled=False):
+            return super().reconstruct(vectors, input_ids, mask, labels)
+
+    def decode(self, vectors: Tensor, lengths: Tensor | None) -> Decoding:
+        with torch.autocast(vectors.device.type, enabled=False):
+            return super().decode(vectors, lengths)
 
     def _unpack(self, wording: Tensor, mask: Tensor, shares: Tensor) -> tuple[Tensor, Tensor]:
         """The `(batch, length, code)` codes at unit RMS, and the variance of the noise on them."""
@@ -104,18 +144,18 @@ class PackedAutoencoder(OnePassDesign):
     def read(self, vectors: Tensor, mask: Tensor) -> list[Readout]:
         meaning, _, wording = self._parts(vectors)
         shares = self._shares(mask.sum(1))
-        codes, variance = self._unpack(wording, mask, shares)
+        codes, variance = self._unpack(widened(wording), mask, shares)
         # Detached, here and in the noise's RMS: the meaning part answers to its teacher alone.
         topic = self.meaning_projection(unit_rms(meaning.detach()))
-        hidden = self.code_projection(codes) + topic[:, None]
+        hidden = self.code_projection(codes.to(topic.dtype)) + topic[:, None]
         guesses = self.context_projection(self.decoder(hidden + sinusoids(hidden), mask))
         # Bayes' rule: a Gaussian log-likelihood, code · row / variance, plus a log prior.
-        evidence = codes * (self.log_scale.exp() / variance)[:, None, None]
+        evidence = codes * (widened(self.log_scale).exp() / variance)[:, None, None]
         readouts = []
         for share in shares.unique().tolist():
             where = mask & (shares == share)[:, None]
             queries = torch.cat([evidence[where][:, :share], guesses[where]], -1)
-            rows = unit_rms(self.token_table.weight[:, :share])
+            rows = unit_rms(widened(self.token_table.weight[:, :share]))
             table = torch.cat([rows, self.context_table.weight, self.token_bias], -1)
             readouts.append(Readout(where, F.pad(queries, (0, 1), value=1.0), table, share))
         return readouts

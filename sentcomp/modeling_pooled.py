@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from .configuration import SentCompConfig
 from .modeling_design import OnePassDesign
-from .modeling_layers import LayerStack, sinusoids, unit_rms
+from .modeling_layers import LayerStack, resize_table, resized, sinusoids, unit_rms
 from .modeling_readout import Readout
 
 
@@ -99,9 +99,15 @@ class PooledAutoencoder(OnePassDesign):
         if self.config.length_from == "end_token":
             self.end_projection.copy_(up.T * width**-0.5)
 
-    def _codes(self, token_ids: Tensor) -> Tensor:
-        codes = self.token_table(token_ids)
-        return unit_rms(codes) if self.config.embedding_size else codes
+    def resize_vocabulary(self, size: int) -> None:
+        resize_table(self.token_table, size)
+        if not self.config.tie_word_embeddings:
+            self.head.weight, self.head.out_features = resized(self.head.weight, size), size
+        if self.config.cosine_logits:
+            self.token_bias = resized(self.token_bias, size)
+
+    def _codes(self, rows: Tensor) -> Tensor:
+        return unit_rms(rows) if self.config.embedding_size else rows
 
     def _mark_positions(self, hidden: Tensor, side: str) -> Tensor:
         if self.config.position_encoding == "sinusoidal":
@@ -110,7 +116,10 @@ class PooledAutoencoder(OnePassDesign):
         return hidden * table if self.config.position_encoding == "binding" else hidden + table
 
     def encode(self, input_ids: Tensor, mask: Tensor) -> Tensor:
-        hidden = self._mark_positions(self.up_projection(self._codes(input_ids)), "encoder")
+        return self.encode_rows(self.token_table(input_ids), input_ids, mask)
+
+    def encode_rows(self, rows: Tensor, input_ids: Tensor, mask: Tensor) -> Tensor:
+        hidden = self._mark_positions(self.up_projection(self._codes(rows)), "encoder")
         return self.encoder.leading_token(hidden, mask)
 
     def length_logits(self, vectors: Tensor) -> Tensor:
@@ -120,7 +129,8 @@ class PooledAutoencoder(OnePassDesign):
         codes = (vectors[:, None] * self.end_projection) @ keys.T  # (batch, code, positions)
         # Had the sentence ended here, LayerNorm would have divided each code by √position.
         gain = torch.arange(len(keys), device=keys.device) * codes.shape[1] ** 2 / keys.shape[1]
-        end_code = self._codes(torch.tensor(self.config.eos_token_id, device=keys.device))
+        end_id = torch.tensor(self.config.eos_token_id, device=keys.device)
+        end_code = self._codes(self.token_table(end_id))
         distances = (codes * gain.sqrt() - end_code[:, None]).square().sum(1)
         return -distances * self.length_log_scale.exp()
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers import initialization as init
-from transformers.utils import ModelOutput
+from transformers.utils import ModelOutput, can_return_tuple
 
 from .configuration import SentCompConfig
 from .modeling_causal import CausalAutoencoder
@@ -20,6 +20,7 @@ from .modeling_design import IGNORED_LABEL, Design
 from .modeling_layers import add_noise
 from .modeling_packed import PackedAutoencoder
 from .modeling_pooled import PooledAutoencoder
+from .modeling_trace import Trace
 
 DESIGNS: dict[str, type[Design]] = {
     "pooled": PooledAutoencoder,
@@ -38,11 +39,18 @@ def design_for(config: SentCompConfig) -> type[Design]:
 
 @dataclass
 class SentCompOutput(ModelOutput):
-    """The loss, `(batch, length, vocabulary)` logits, and `(batch, hidden)` sentence vectors."""
+    """The loss, `(batch, length, vocabulary)` logits, and `(batch, hidden)` sentence vectors.
+
+    `hidden_states` and `attentions` are the encoder's, and have the shapes that BERT's do.
+    """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
     pooler_output: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
+    decoder_hidden_states: tuple[Tensor, ...] | None = None
+    decoder_attentions: tuple[Tensor, ...] | None = None
 
 
 class SentCompForReconstruction(PreTrainedModel):
@@ -51,6 +59,7 @@ class SentCompForReconstruction(PreTrainedModel):
     config: SentCompConfig
     config_class = SentCompConfig
     base_model_prefix = "autoencoder"
+    supports_gradient_checkpointing = True
     _supports_sdpa = True
 
     def __init__(self, config: SentCompConfig) -> None:
@@ -89,13 +98,43 @@ class SentCompForReconstruction(PreTrainedModel):
     def get_input_embeddings(self) -> nn.Module:
         return self.autoencoder.token_table
 
+    def resize_token_embeddings(
+        self,
+        new_num_tokens: int | None = None,
+        pad_to_multiple_of: int | None = None,
+        mean_resizing: bool = True,
+    ) -> nn.Module:
+        """Add tokens to the end of the vocabulary, or remove some from there.
+
+        Args:
+            new_num_tokens: the new size. By default it stays as it is.
+            pad_to_multiple_of: round the size up to a multiple of this.
+            mean_resizing: unused. New rows always get the mean and the spread of the old ones.
+
+        Returns:
+            The table of input embeddings.
+
+        Raises:
+            ValueError: the model writes records, which depend on its vocabulary.
+        """
+        size = new_num_tokens or self.config.vocab_size
+        size += -size % (pad_to_multiple_of or 1)
+        if size != self.config.vocab_size:
+            self.autoencoder.resize_vocabulary(size)
+            self.config.vocab_size = size
+        return self.get_input_embeddings()
+
+    @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         labels: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
         decoder_attention_mask: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
         **kwargs: object,
     ) -> SentCompOutput:
         """Encode the sentences, then decode them with their true lengths, as the paper does.
@@ -106,32 +145,57 @@ class SentCompForReconstruction(PreTrainedModel):
             labels: `(batch, length)` ids to score against, with -100 at the places to leave out.
             num_items_in_batch: the number of labels in a step that spans several batches.
             decoder_attention_mask: the labels' mask, if noise has changed the input's length.
+            inputs_embeds: rows like those of `get_input_embeddings()`, in place of `input_ids`.
+                A part of the model that has a table of its own reads the nearest tokens.
+            output_hidden_states: also return what goes into and comes out of each layer.
+            output_attentions: also return each layer's attention weights.
 
         Returns:
             The vectors as `pooler_output`, the `logits`, and with labels the `loss` per label.
             `logits` is `None` only in training mode under sampled softmax.
 
         Raises:
-            ValueError: a sentence is empty, over the token limit, or padded on the left.
+            ValueError: a sentence is empty, over the token limit, or padded on the left; or
+                not exactly one of `input_ids` and `inputs_embeds` is given.
         """
-        config = self.config
+        config, design = self.config, self.autoencoder
+        input_ids = self._given_or_nearest_ids(input_ids, inputs_embeds)
         # Our trainer's own batches come this way too, because data-parallel training and mixed
         # precision wrap `forward` alone.
         if isinstance(batch := kwargs.get("stage_batch"), dict):
             mask = self._checked_mask(input_ids, attention_mask, any_length=True)
-            return SentCompOutput(loss=self.autoencoder.stage_loss(input_ids, mask, batch))
+            return SentCompOutput(loss=design.stage_loss(input_ids, mask, batch))
+
+        wanted = (
+            config.output_hidden_states if output_hidden_states is None else output_hidden_states,
+            config.output_attentions if output_attentions is None else output_attentions,
+        )
+        encoder_trace, decoder_trace = Trace(*wanted), Trace(*wanted)
         mask = self._checked_mask(input_ids, attention_mask)
-        vectors = seen = self.autoencoder.encode(input_ids, mask)
+        with encoder_trace.recording(design):
+            if inputs_embeds is None:
+                vectors = seen = design.encode(input_ids, mask)
+            else:
+                vectors = seen = design.encode_rows(inputs_embeds, input_ids, mask)
         if decoder_attention_mask is not None:
             mask = self._checked_mask(decoder_attention_mask, decoder_attention_mask)
         if self.training and config.training_noise:
             levels = config.training_noise * (0.5 + torch.rand_like(vectors[:, :1]))
             seen = add_noise(vectors, levels, torch.randn_like(vectors))
-        loss, logits = self.autoencoder.reconstruct(seen, input_ids, mask, labels)
+        with decoder_trace.recording(design):
+            loss, logits = design.reconstruct(seen, input_ids, mask, labels)
         if loss is not None and labels is not None:
             own_labels = (mask & (labels != IGNORED_LABEL)).sum().clamp(min=1)
             loss = loss / (own_labels if num_items_in_batch is None else num_items_in_batch)
-        return SentCompOutput(loss=loss, logits=logits, pooler_output=vectors)
+        return SentCompOutput(
+            loss=loss,
+            logits=logits,
+            pooler_output=vectors,
+            hidden_states=encoder_trace.hidden_states(),
+            attentions=encoder_trace.attentions(),
+            decoder_hidden_states=decoder_trace.hidden_states(),
+            decoder_attentions=decoder_trace.attentions(),
+        )
 
     def encode(
         self,
@@ -181,6 +245,14 @@ class SentCompForReconstruction(PreTrainedModel):
         if not len(vectors):
             return vectors.new_empty(0, 0, dtype=torch.long)
         return self.autoencoder.decode(vectors, lengths).token_ids
+
+    def _given_or_nearest_ids(self, input_ids: Tensor | None, rows: Tensor | None) -> Tensor:
+        if rows is None and input_ids is not None:
+            return input_ids
+        if rows is None or input_ids is not None:
+            raise ValueError("give either input_ids or inputs_embeds")
+        table = self.autoencoder.token_table.weight.detach().float()
+        return torch.stack([torch.cdist(own, table).argmin(1) for own in rows.detach().float()])
 
     def _checked_mask(
         self, input_ids: Tensor, attention_mask: Tensor | None, any_length: bool = False

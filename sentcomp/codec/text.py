@@ -121,7 +121,7 @@ class SentComp:
         """Turn vectors back into sentences, from the vectors alone.
 
         With sentcomp-base the result is a best guess: a text of like meaning. It takes any
-        vector, such as the midpoint of two.
+        vector, such as the midpoint of two. sentcomp-small warns that such a vector gives junk.
 
         Args:
             vectors: one vector or rows of them, as `encode` returns: an array, tensor or list.

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import itertools
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from ..runtime.terminal import excerpt, progress
 from .batching import length_batches, pad
 
 _SENTENCES_PER_CHUNK = 4096
+_LEAST_COSINE = 0.9  # with the decoded text's own vector; noise of level 0.3 leaves 0.96
 
 
 class Decoded(NamedTuple):
@@ -35,6 +37,7 @@ class TokenCodec:
     ) -> None:
         self.model = model
         self.tokenizer = tokenizer
+        tokenizer.model_max_length = self.limit
         self.backend = plain_backend(tokenizer)
         _survive_forks()
 
@@ -124,11 +127,29 @@ class TokenCodec:
         return vectors
 
     def decode_vectors(self, vectors: np.ndarray) -> list[str]:
-        """`decode_to_text` for any number of rows, with progress shown."""
+        """`decode_to_text` for any number of rows, with progress, and a warning about junk."""
         texts: list[str] = []
+        foreign = 0
         for chunk in _chunks("Decoding", len(vectors)):
-            texts += self.decode_to_text(vectors[chunk])
+            sentences = self.decode(vectors[chunk]).token_ids
+            texts += self.detokenize(sentences)
+            foreign += self._count_foreign(vectors[chunk], sentences)
+        if foreign:
+            warnings.warn(
+                f"{foreign:,} vector(s) are far from any that this model writes, so their text may "
+                "be junk; to decode an average of vectors, use sentcomp-base",
+                stacklevel=3,
+            )
         return texts
+
+    @torch.inference_mode()
+    def _count_foreign(self, vectors: np.ndarray, sentences: list[list[int]]) -> int:
+        """How many vectors are far from that of the sentence that they were decoded to."""
+        tensor = checked_vectors(self.model, torch.tensor(vectors))
+        doubted = self.model.autoencoder.may_be_foreign(tensor).nonzero()[:, 0].tolist()
+        given, written = vectors[doubted], self.encode([sentences[x] for x in doubted])
+        lengths = np.linalg.norm(given, axis=1) * np.linalg.norm(written, axis=1)
+        return int(np.sum(np.vecdot(given, written) <= _LEAST_COSINE * lengths))
 
     def meaning(self, vectors: np.ndarray) -> np.ndarray:
         """Each vector's meaning part, or all of it if the model has none, at unit length."""

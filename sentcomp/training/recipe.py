@@ -24,7 +24,7 @@ _UNSUPPORTED_ARGUMENTS = {
     *("auto_find_batch_size", "train_sampling_strategy", "label_smoothing_factor"),
     *("ignore_data_skip", "save_only_model", "save_on_each_node", "enable_jit_checkpoint"),
     *("fsdp", "fsdp_config", "deepspeed", "parallelism_config", "logging_nan_inf_filter"),
-    *("activation_checkpointing", "gradient_checkpointing", "per_device_eval_batch_size"),
+    "per_device_eval_batch_size",
 }
 # A flag on the left sets aside the recipe's value on the right, which would otherwise win.
 _DISPLACES = {
