@@ -119,7 +119,8 @@ def test_bad_input_is_named(codec):
             codec.decode(np.array([[0.0] * 768, [value] * 768]))
     with pytest.raises(TypeError):
         codec.decode("text")
-    assert isinstance(codec.decode(np.zeros(768)), str)
+    with pytest.warns(UserWarning, match="junk"):
+        assert isinstance(codec.decode(np.zeros(768)), str)
 
 
 def test_loading_names_what_is_wrong(codec, tmp_path):
