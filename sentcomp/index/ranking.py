@@ -11,7 +11,7 @@ from .store import Signs
 # Chosen on Cranfield. docs/results.md has the scores on other sets.
 _POOL = 8  # times the shortlist: the passages whose surroundings are weighed
 _NEIGHBOURS = 4  # on each side, within the document
-_SURROUNDINGS_WEIGHT = 0.5
+_SURROUNDINGS_WEIGHT = 0.25
 _KEYWORD_WEIGHT = 0.25
 
 _SIGNS_AT_ONCE = 2**16

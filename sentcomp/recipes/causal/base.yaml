@@ -24,7 +24,7 @@ num_decoder_layers: 3
 num_decoder_heads: 4
 decoder_intermediate_size: 768
 embedding_size: 304
-max_steps: 6400
+max_steps: 5600
 tokens_per_batch: 4096
 learning_rate: 2.0e-3
 muon_learning_rate: 0.01
