@@ -116,10 +116,13 @@ class CausalAutoencoder(Design):
         return nats.sum() / batch["mask"][:, 1:].sum()
 
     def guess(self, vector: Tensor, length: int | None = None) -> Guess:
-        """Of the texts that the vector's signs make likely, the one whose own vector is nearest."""
-        guesses = beam_search(self.decoder, self.config, signs_of(vector), length)
-        cosines = F.cosine_similarity(self.encode(*self._as_input(guesses)), vector[None])
-        return guesses[int(cosines.argmax())]
+        """A text that the vector's signs make likely, and whose own vector is near."""
+
+        def nearness(token_ids: Tensor) -> Tensor:
+            vectors = self.encode(token_ids, torch.ones_like(token_ids, dtype=torch.bool))
+            return F.cosine_similarity(vectors, vector[None]).float()
+
+        return beam_search(self.decoder, self.config, signs_of(vector), nearness, length)
 
     def decode(self, vectors: Tensor, lengths: Tensor | None) -> Decoding:
         """Best guesses. They are never sure, so their margins are zero."""

@@ -154,7 +154,7 @@ def test_an_index_finds_each_note(candidates, base):
     with Index(":memory:", base) as index:
         index.add(NOTES.values(), NOTES)
         index.add(["Order QX-418 was sent on Monday.", LONG_SENTENCE])
-        found = index.search(NOTES, k=1, candidates=candidates)
+        found = index.search(list(NOTES), k=1, candidates=candidates)
     wanted = list(NOTES) if candidates else list(NOTES)[:-1]  # a code needs the words' help
     assert [hit.id for (hit,) in found][: len(wanted)] == wanted
 
