@@ -97,7 +97,7 @@ def _keep_across_reloads(gradio: ModuleType, page: "Blocks", fields: list["Textb
     """In the tab's own storage, which is gone when the tab closes."""
     for field in fields:
         key = repr(f"sentcomp {field.label}")
-        field.input(None, field, js=f"text => {{ sessionStorage.setItem({key}, text); }}")
+        field.change(None, field, js=f"text => {{ sessionStorage.setItem({key}, text); }}")
         page.load(None, field, field, js=f"text => sessionStorage.getItem({key}) ?? text")
 
 
