@@ -23,7 +23,7 @@ class Guess(NamedTuple):
 
     symbols: list[int]
     forms: list[int]
-    score: float
+    cosine: float  # of its own vector with the one that it guesses at
 
 
 def beam_search(
@@ -83,7 +83,7 @@ def beam_search(
         symbols = torch.cat([symbols[parents], chosen[:, None]], 1)
         forms = torch.cat([forms[parents], chosen_forms[:, None]], 1)
         cache.reorder_cache(parents)
-    return max(finished, key=lambda guess: guess.score)
+    return max(finished, key=lambda guess: guess.cosine)
 
 
 def _forbid_repeats(totals: Tensor, symbols: Tensor) -> None:
