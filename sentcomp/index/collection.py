@@ -20,7 +20,7 @@ from .documents import Document, Documents
 from .ranking import rank, shortlist
 from .store import Id, Store
 
-_QUERIES_PER_BATCH = 256
+_QUERIES_PER_BATCH = 1024  # a passage that several of them find is decoded once
 _INTEGERS = range(-(2**63), 2**63)  # those that SQLite holds
 
 
@@ -206,15 +206,19 @@ class Index:
             firsts = {each.number: each.first for own in lists for each in own}
             stored = {number: store.passage(number) for number in firsts}
             keys = {first: store.head_at(first).id for first in set(firsts.values())}
-        texts = self.documents.decode([record for record, _ in stored.values()])
-        text_of = dict(zip(stored, texts, strict=True))
-        vector_of = dict(zip(stored, self.codec.embed(texts), strict=True)) if size else {}
+        distinct = list(dict.fromkeys(record for record, _ in stored.values()))
+        decoded = dict(zip(distinct, self.documents.decode(distinct), strict=True))
+        text_of = {number: decoded[record] for number, (record, _) in stored.items()}
+        texts = list(decoded.values())
+        vector_of = dict(zip(texts, self.codec.embed(texts), strict=True)) if size else {}
 
         results = []
         for query, vector, own in zip(queries, wanted, lists, strict=True):
             if size:
-                own = [x._replace(cosine=float(np.dot(vector_of[x.number], vector))) for x in own]
-                ranked = rank(query, own, [text_of[each.number] for each in own])
+                own_texts = [text_of[each.number] for each in own]
+                cosines = [float(np.dot(vector_of[text], vector)) for text in own_texts]
+                own = [each._replace(cosine=x) for each, x in zip(own, cosines, strict=True)]
+                ranked = rank(query, own, own_texts)
             else:
                 ranked = [(each.meaning, each) for each in own]
             hits = [
