@@ -85,7 +85,7 @@ class Database:
     def create(self, model_name: str, weights: str) -> None:
         """Give a blank file the schema, unless another process has just done so."""
         with self.scratch() as sql:
-            sql.execute("PRAGMA page_size = 2048")  # measured: it wastes least on a book
+            sql.execute("PRAGMA page_size = 2048")  # so that a small index stays small
             sql.execute("PRAGMA auto_vacuum = FULL")
         with self.writing() as sql:
             if not sql.execute("SELECT 1 FROM sqlite_master").fetchone():
