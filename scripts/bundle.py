@@ -10,6 +10,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from sentcomp.modeling_adapters import write_embedding_modules
+
 PRETRAINED = Path(__file__).parents[1] / "sentcomp" / "pretrained"
 FILES = ("model.safetensors", "tokenizer.json", "tokenizer_config.json", "results.json")
 
@@ -22,6 +24,7 @@ def main(run: str, name: str) -> None:
     (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n", "utf-8")
     for file in FILES:
         shutil.copyfile(Path(run, file), folder / file)
+    write_embedding_modules(folder)
 
 
 if __name__ == "__main__":

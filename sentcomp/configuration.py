@@ -6,6 +6,7 @@ from transformers.utils.versions import require_version
 
 # A checkpoint runs this file first. On 4.x, the others would fail with no hint of the cause.
 require_version("transformers>=5.27", "Run: pip install --upgrade 'transformers>=5.27,<6'")
+require_version("torch>=2.9", "Run: pip install --upgrade torch")
 
 _FORMAT_VERSION = 1
 _BERT_VOCAB_SIZE, _BERT_CLS_ID, _BERT_SEP_ID = 30522, 101, 102
@@ -41,6 +42,7 @@ _MINIMUMS = {
     "num_common_tokens": 1,
     "token_block_size": 1,
     "training_noise": 0,
+    "relative_positions": 0,
 }
 
 
@@ -66,15 +68,22 @@ class SentCompConfig(BertConfig):
         decoder_hidden_size: width of the decoder's layers, if not d.
         num_decoder_layers: depth of the decoder, if not ℓ.
         share_layers: as in ALBERT, each side has one layer and applies it at every depth.
+        relative_positions: as in XLNet, the decoder's attention knows how far apart two tokens
+            are, up to this distance. 0 is without.
+        any_order: as in XLNet, train the decoder with a random part of the tokens revealed.
+        num_passes: with `any_order`, decode in so many passes, each fixing the surest tokens.
         length_from: "head" is a linear classifier on the detached vector; "end_token" looks for
             the end token's code at every position. Packing stores the length, and uses neither.
         num_sampled_tokens: train on the batch's tokens and this many random ones, not on all.
         training_noise: mean level of the noise put on vectors in training.
+        int8_matrices: with the pooled design, a finished run rounds its layers and positions to
+            int8, and its file holds them so.
         meaning_size: with packing, how many leading numbers carry meaning. The encoder's layers
             work at this width.
         meaning_vocab_size: the meaning table's rows, where tokens like " The" and " the" share one.
         meaning_scale: RMS of those numbers, where a token code's is 1.
         context_size: with packing, width of the decoder's guess at a token from its context.
+            With `any_order`, also the width of the table of revealed tokens.
         encoder_hidden_size: with the causal design, width of the encoder's layers, if not d.
         num_decoder_heads: with the causal design, the decoder's heads, if not the encoder's.
         decoder_intermediate_size: likewise, the decoder's feed-forward width.
@@ -101,9 +110,13 @@ class SentCompConfig(BertConfig):
     decoder_hidden_size: int | None = None
     num_decoder_layers: int | None = None
     share_layers: bool = False
+    relative_positions: int = 0
+    any_order: bool = False
+    num_passes: int = 1
     length_from: str = "head"
     num_sampled_tokens: int | None = None
     training_noise: float = 0.0
+    int8_matrices: bool = False
     meaning_size: int = 0
     meaning_vocab_size: int | None = None
     meaning_scale: float = 0.5
@@ -134,6 +147,11 @@ class SentCompConfig(BertConfig):
     def has_meaning(self) -> bool:
         """Whether some or all of the vector is a search embedding."""
         return bool(self.meaning_size) or self.writes_records
+
+    @property
+    def projection_dim(self) -> int:
+        """The size of `embed`'s result, under the name that sentence-transformers looks for."""
+        return self.meaning_size or self.hidden_size
 
     @property
     def end_ids(self) -> tuple[int, int]:
@@ -178,6 +196,13 @@ class SentCompConfig(BertConfig):
         """With packing: the numbers that a sentence's tokens share."""
         return self.hidden_size - self.meaning_size - self.length_code_size
 
+    def check_passes(self) -> None:
+        """`num_passes` may be changed after loading, so decoding checks it again."""
+        if self.num_passes < 1:
+            raise ValueError(f"num_passes is {self.num_passes}; it must be at least 1")
+        if self.num_passes > 1 and not self.any_order:
+            raise ValueError(f"{self.num_passes} passes need a model trained with any_order")
+
     def _check_values(self) -> None:
         if self.format_version > _FORMAT_VERSION:
             raise ValueError(
@@ -200,6 +225,7 @@ class SentCompConfig(BertConfig):
             raise ValueError(
                 f"training_noise is {self.training_noise}; the most is {_MOST_NOISE:,}"
             )
+        self.check_passes()
         if not self.meaning_scale > 0:
             raise ValueError(f"meaning_scale is {self.meaning_scale}; it must be above 0")
 
@@ -231,8 +257,9 @@ class SentCompConfig(BertConfig):
             raise ValueError(
                 "the causal design needs a bos_token_id, an eos_token_id, and 4 positions or more"
             )
-        if self.share_layers or self.meaning_size:
-            raise ValueError("the causal design takes neither share_layers nor a meaning_size")
+        for name in ("share_layers", "meaning_size", "relative_positions", "any_order"):
+            if getattr(self, name):
+                raise ValueError(f"the causal design does not take {name}; leave it out")
 
     def _check_combinations(self) -> None:
         encoder_field = "meaning_size" if self.meaning_size else "hidden_size"
@@ -247,6 +274,8 @@ class SentCompConfig(BertConfig):
         packing = self.position_encoding == "packing"
         if self.design in ("pooled", "packed") and packing != (self.design == "packed"):
             raise ValueError("design 'packed' and position_encoding 'packing' go together")
+        if packing and self.int8_matrices:
+            raise ValueError("int8_matrices does not go with position_encoding 'packing'")
         if packing != bool(self.meaning_size):
             raise ValueError("position_encoding 'packing' and a meaning_size go together")
         if (binding or packing) and (self.embedding_size is None or self.multiplier is not None):

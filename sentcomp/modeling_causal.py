@@ -11,7 +11,7 @@ from .configuration import SentCompConfig
 from .modeling_causal_decoder import CausalDecoder
 from .modeling_design import Decoding, Design, Reconstruction
 from .modeling_guess import Guess, beam_search
-from .modeling_int8 import matrices, quantize_rows
+from .modeling_int8 import matrices, quantize_rows, round_for_storage
 from .modeling_layers import LayerStack, length_mask, unit_rms
 
 
@@ -137,6 +137,9 @@ class CausalAutoencoder(Design):
         token_ids = nn.utils.rnn.pad_sequence(rows, True, config.pad_token_id).to(device)
         lengths = torch.tensor([len(row) for row in rows], device=device)
         return token_ids, length_mask(lengths, token_ids.shape[1])
+
+    def round_for_storage(self) -> None:
+        round_for_storage(self)
 
     def stored_weights(self) -> dict[str, Tensor]:
         """With int8 matrices, if that loses nothing."""

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .configuration import SentCompConfig
+from .modeling_any_order import Revealed, least_sure, reveal_at_random
 from .modeling_layers import length_mask
 from .modeling_readout import Readout, best_nearby_tokens, sampled_cross_entropy
 
@@ -81,6 +82,9 @@ class Design(nn.Module, ABC):
         """The loss of a design that trains one side at a time, on batches of its own kind."""
         raise NotImplementedError
 
+    def round_for_storage(self) -> None:
+        """Called without gradients at the end of a run, so that `stored_weights` loses nothing."""
+
     def stored_weights(self) -> dict[str, Tensor]:
         """The state dict as a file should hold it. `finish_loading` undoes any change."""
         return self.state_dict()
@@ -90,21 +94,33 @@ class Design(nn.Module, ABC):
 
 
 class OnePassDesign(Design):
-    """A design that reads the length from the vector, and then every token at once."""
+    """A design that reads the length from the vector, and then every token at once.
+
+    With `any_order`, it may repeat that pass for the tokens that it was least sure of.
+    """
 
     @abstractmethod
     def length_logits(self, vectors: Tensor) -> Tensor:
         """`(batch, positions)`: a score for each position as the last one."""
 
     @abstractmethod
-    def read(self, vectors: Tensor, mask: Tensor) -> list[Readout]:
-        """The decoder's output. Together, the readouts cover each position in `mask` once."""
+    def read(
+        self, vectors: Tensor, mask: Tensor, revealed: Revealed | None = None
+    ) -> list[Readout]:
+        """The decoder's output. Together, the readouts cover each position in `mask` once.
+
+        Tokens are `revealed` only with `any_order`.
+        """
 
     def reconstruct(
         self, vectors: Tensor, input_ids: Tensor, mask: Tensor, labels: Tensor | None
     ) -> Reconstruction:
         """The loss is the cross entropy of the tokens and of the length."""
-        readouts = self.read(vectors, mask)
+        revealed = None
+        if self.config.any_order and self.training and labels is not None:
+            revealed = reveal_at_random(labels, mask & (labels != IGNORED_LABEL))
+            labels = labels.masked_fill(revealed.where, IGNORED_LABEL)
+        readouts = self.read(vectors, mask, revealed)
         logits = None
         samples = self.config.num_sampled_tokens if self.training and labels is not None else None
         if not samples:
@@ -118,12 +134,11 @@ class OnePassDesign(Design):
         length_logits = self.length_logits(vectors).float()
         loss = F.cross_entropy(length_logits, mask.sum(1) - 1, reduction="sum")
         for index, readout in enumerate(readouts):
-            targets = labels[readout.where]
             if samples:
-                kept = targets != IGNORED_LABEL
-                readout = readout._replace(queries=readout.queries[kept])
-                loss = loss + sampled_cross_entropy(readout, targets[kept], samples)
+                readout = readout.at(labels != IGNORED_LABEL)
+                loss = loss + sampled_cross_entropy(readout, labels[readout.where], samples)
             else:
+                targets = labels[readout.where]
                 loss = loss + F.cross_entropy(pieces[index].float(), targets, reduction="sum")
         return Reconstruction(loss, logits)
 
@@ -135,16 +150,34 @@ class OnePassDesign(Design):
 
     def decode(self, vectors: Tensor, lengths: Tensor | None) -> Decoding:
         config = self.config
+        config.check_passes()
         if lengths is None:
             lengths, _ = self.read_lengths(vectors)
         mask = length_mask(lengths, int(lengths.max()))
-        token_ids = torch.full_like(mask, config.pad_token_id or 0, dtype=torch.long)
-        margins = torch.full_like(mask, math.inf, dtype=torch.float32)
-        for where, queries, table, code_size in self.read(vectors, mask):
-            found, leads = best_nearby_tokens(queries.to(table.dtype), table, code_size)
-            token_ids[where], margins[where] = found, leads.float()
+        token_ids, margins = self._choose_tokens(vectors, mask)
         rows = torch.arange(len(vectors), device=vectors.device)
         for special_id, place in ((config.bos_token_id, 0), (config.eos_token_id, lengths - 1)):
             if isinstance(special_id, int):
                 token_ids[rows, place], margins[rows, place] = special_id, math.inf
         return Decoding(token_ids, lengths, margins.amin(1))
+
+    def _choose_tokens(self, vectors: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Each position's token and relative margin. A pass fixes an equal share of them."""
+        passes, lengths = self.config.num_passes, mask.sum(1)
+        token_ids = torch.full_like(mask, self.config.pad_token_id or 0, dtype=torch.long)
+        margins = torch.full_like(mask, math.inf, dtype=torch.float32)
+        leads = torch.zeros_like(margins)  # in logits
+        unfixed, revealed = mask, None
+        for passes_left in reversed(range(passes)):
+            for readout in self.read(vectors, mask, revealed):
+                where, queries, table, code_size = readout.at(unfixed) if revealed else readout
+                found, own_margins = best_nearby_tokens(queries.to(table.dtype), table, code_size)
+                token_ids[where], margins[where] = found, own_margins.float()
+                if passes_left:
+                    leads[where] = (own_margins * (queries * table[found]).abs().sum(1)).float()
+            counts = lengths * passes_left // passes
+            if not counts.any():
+                break
+            unfixed = least_sure(leads, unfixed, counts)
+            revealed = Revealed(token_ids, mask & ~unfixed)
+        return token_ids, margins

@@ -1,5 +1,7 @@
 """Matrices as int8 numbers with a scale for each row: a quarter of the file, and exact sums."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
@@ -29,3 +31,26 @@ def round_for_storage(module: nn.Module) -> None:
             weight.copy_(numbers * scales[:, None])
         else:
             weight.copy_(weight.half())
+
+
+class SplitMatrix(NamedTuple):
+    """A matrix as int8 rows, with its diagonal kept apart in float16.
+
+    A pass-through layer is near the identity. Its ones would set the scale of each row, and all
+    that it has learned would be rounded away.
+    """
+
+    numbers: Tensor  # (rows, columns), zero on the diagonal
+    scales: Tensor  # (rows,)
+    diagonal: Tensor
+
+    @classmethod
+    def nearest(cls, matrix: Tensor) -> "SplitMatrix":
+        rest = matrix.detach().clone()
+        rest.diagonal().zero_()
+        return cls(*quantize_rows(rest), matrix.detach().diagonal().half().float())
+
+    def joined(self) -> Tensor:
+        matrix = self.numbers * self.scales[:, None]
+        matrix.diagonal().add_(self.diagonal)
+        return matrix

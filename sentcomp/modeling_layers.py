@@ -61,15 +61,43 @@ def _is_stock(layer: BertLayer) -> bool:
     return not is_hooked and all(type(matrix) is nn.Linear for matrix in matrices)
 
 
+class RelativePositions(nn.Module):
+    """What the distance between two tokens adds to one layer's attention scores.
+
+    As in XLNet, one term depends on the query and one does not. Each distance has learned numbers
+    of its own, and those beyond `reach` share the last.
+    """
+
+    def __init__(self, reach: int, heads: int, width: int) -> None:
+        super().__init__()
+        self.reach = reach
+        self.distance_table = nn.Parameter(torch.zeros(heads, width // heads, 2 * reach + 1))
+        self.bias_table = nn.Parameter(torch.zeros(heads, 1, 2 * reach + 1))
+
+    def forward(self, layer: BertLayer, hidden: Tensor) -> Tensor:
+        """`(batch, heads, length, length)`, for this `(batch, length, width)` input."""
+        attention = layer.attention.self
+        queries = attention.query(hidden).unflatten(2, (len(self.bias_table), -1)).transpose(1, 2)
+        scores = queries @ self.distance_table * attention.scaling + self.bias_table
+        places = torch.arange(hidden.shape[1], device=hidden.device)
+        distances = (places - places[:, None]).clamp(-self.reach, self.reach)
+        return scores.gather(-1, (distances + self.reach).expand(*scores.shape[:2], -1, -1))
+
+
 class LayerStack(nn.Module):
     """`BertLayer`s without cross-attention. Masks are `(batch, length)`, true at real tokens."""
 
-    def __init__(self, config: SentCompConfig, width: int, depth: int) -> None:
+    def __init__(self, config: SentCompConfig, width: int, depth: int, reach: int = 0) -> None:
+        """A `reach` gives each depth `RelativePositions`, which `leading_token` does not use."""
         super().__init__()
         layer_config = copy.copy(config)
         layer_config.hidden_size = width
         self.repeats = max(depth, 1) if config.share_layers else 1
         self.layers = nn.ModuleList(BertLayer(layer_config) for _ in range(depth // self.repeats))
+        self.relative_positions = nn.ModuleList(
+            RelativePositions(reach, config.num_attention_heads, width)
+            for _ in range(depth if reach else 0)
+        )
 
     @property
     def in_order(self) -> list[BertLayer]:
@@ -80,8 +108,11 @@ class LayerStack(nn.Module):
         """`(batch, length, width)` in and out, through the first `depth` layers or all of them."""
         # Additive, the one form that eager attention and SDPA read alike.
         bias = torch.zeros_like(mask, dtype=hidden.dtype).masked_fill(~mask, -math.inf)
-        for layer in self.in_order[:depth]:
-            hidden = layer(hidden, bias[:, None, None, :])
+        for index, layer in enumerate(self.in_order[:depth]):
+            own_bias = bias[:, None, None, :]
+            if self.relative_positions:
+                own_bias = own_bias + self.relative_positions[index](layer, hidden)
+            hidden = layer(hidden, own_bias)
         return hidden
 
     def leading_token(self, hidden: Tensor, mask: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .configuration import SentCompConfig
+from .modeling_any_order import Revealed, RevealedTokens
 from .modeling_design import Decoding, OnePassDesign, Reconstruction
 from .modeling_layers import (
     LayerStack,
@@ -43,11 +44,15 @@ class PackedAutoencoder(OnePassDesign):
         self.token_table = nn.Embedding(vocabulary, self.code_size)
         self.code_projection = nn.Linear(self.code_size, decoder_width)
         self.meaning_projection = nn.Linear(config.meaning_size, decoder_width)
-        self.decoder = LayerStack(config, decoder_width, config.decoder_depth)
+        self.decoder = LayerStack(
+            config, decoder_width, config.decoder_depth, config.relative_positions
+        )
         self.context_projection = nn.Linear(decoder_width, config.context_size)
         self.context_table = nn.Embedding(vocabulary, config.context_size)
         self.token_bias = nn.Parameter(torch.zeros(vocabulary, 1))
         self.log_scale = nn.Parameter(torch.zeros(1))
+        if config.any_order:
+            self.revealed_tokens = RevealedTokens(config)
 
     def start(self) -> None:
         self.token_table.weight.normal_()
@@ -68,6 +73,8 @@ class PackedAutoencoder(OnePassDesign):
         resize_table(self.token_table, size)
         resize_table(self.context_table, size)
         self.token_bias = resized(self.token_bias, size)
+        if self.config.any_order:
+            resize_table(self.revealed_tokens.revealed_table, size)
 
     def meaning(self, input_ids: Tensor, mask: Tensor) -> Tensor:
         """`(batch, meaning_size)`: the meaning part, at unit RMS."""
@@ -78,12 +85,13 @@ class PackedAutoencoder(OnePassDesign):
 
     def _shares(self, lengths: Tensor) -> Tensor:
         """How many numbers each token of a sentence gets."""
-        return (self.config.wording_size // lengths).clamp(max=self.code_size)
+        room = torch.full_like(lengths, self.config.wording_size)  # ONNX divides only tensors
+        return (room // lengths).clamp(max=self.code_size)
 
     def _length_codes(self, lengths: Tensor) -> Tensor:
         """A length's bits and their parity as ±1: any two lengths differ in two places."""
         places = torch.arange(self.config.length_code_size - 1, device=lengths.device)
-        bits = (lengths[:, None] >> places) & 1
+        bits = lengths[:, None] // 2**places % 2  # ONNX has no shift for int64
         return torch.cat([bits, bits.sum(1, keepdim=True) % 2], 1) * 2 - 1
 
     def encode(self, input_ids: Tensor, mask: Tensor) -> Tensor:
@@ -96,10 +104,18 @@ class PackedAutoencoder(OnePassDesign):
         stored = mask[..., None] & length_mask(shares, self.code_size)[:, None]
         codes = F.normalize(widened(rows) * stored, dim=-1)
         codes = (codes * shares.sqrt().to(codes.dtype)[:, None, None]).to(rows.dtype)
-        filled = length_mask(lengths * shares, self.config.wording_size)
-        wording = codes.new_zeros(filled.shape).masked_scatter(filled, codes[stored])
+        wording = self._pack(codes, lengths, shares)
         meaning = self.meaning(input_ids, mask) * self.config.meaning_scale
         return torch.cat([meaning, self._length_codes(lengths).to(codes.dtype), wording], 1)
+
+    def _pack(self, codes: Tensor, lengths: Tensor, shares: Tensor) -> Tensor:
+        """`(batch, wording_size)`: each code's leading numbers side by side, and then zeros."""
+        # A gather, because shapes that depend on the data do not export.
+        places = torch.arange(self.config.wording_size, device=codes.device)
+        all_shares = torch.arange(self.code_size + 1, device=codes.device).clamp(min=1)[:, None]
+        sources = (places // all_shares * self.code_size + places % all_shares)[shares]
+        filled = length_mask(lengths * shares, self.config.wording_size)
+        return torch.where(filled, codes.flatten(1).gather(1, sources * filled), 0)
 
     def _parts(self, vectors: Tensor) -> tuple[Tensor, ...]:
         config = self.config
@@ -141,13 +157,17 @@ class PackedAutoencoder(OnePassDesign):
         gain = shares.sqrt().to(codes.dtype) / mean_norm
         return codes * gain[:, None, None], spread * shares + self._LEAST_VARIANCE
 
-    def read(self, vectors: Tensor, mask: Tensor) -> list[Readout]:
+    def read(
+        self, vectors: Tensor, mask: Tensor, revealed: Revealed | None = None
+    ) -> list[Readout]:
         meaning, _, wording = self._parts(vectors)
         shares = self._shares(mask.sum(1))
         codes, variance = self._unpack(widened(wording), mask, shares)
         # Detached, here and in the noise's RMS: the meaning part answers to its teacher alone.
         topic = self.meaning_projection(unit_rms(meaning.detach()))
         hidden = self.code_projection(codes.to(topic.dtype)) + topic[:, None]
+        if revealed:
+            hidden = hidden + self.revealed_tokens(revealed)
         guesses = self.context_projection(self.decoder(hidden + sinusoids(hidden), mask))
         # Bayes' rule: a Gaussian log-likelihood, code · row / variance, plus a log prior.
         evidence = codes * (widened(self.log_scale).exp() / variance)[:, None, None]

@@ -8,7 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .configuration import SentCompConfig
+from .modeling_any_order import Revealed, RevealedTokens
 from .modeling_design import OnePassDesign
+from .modeling_int8 import SplitMatrix, matrices
 from .modeling_layers import LayerStack, resize_table, resized, sinusoids, unit_rms
 from .modeling_readout import Readout
 
@@ -28,7 +30,9 @@ class PooledAutoencoder(OnePassDesign):
         self.up_projection = projection(code_size, code_size or width, width)
         self.encoder = LayerStack(config, width, config.num_hidden_layers)
         self.decoder_projection = projection(config.decoder_hidden_size, width, decoder_width)
-        self.decoder = LayerStack(config, decoder_width, config.decoder_depth)
+        self.decoder = LayerStack(
+            config, decoder_width, config.decoder_depth, config.relative_positions
+        )
         self.down_projection = projection(code_size, decoder_width, code_size)
         if config.position_encoding != "sinusoidal":
             self.encoder_position_table = nn.Parameter(torch.empty(positions, width))
@@ -46,6 +50,13 @@ class PooledAutoencoder(OnePassDesign):
         else:
             self.end_projection = nn.Parameter(torch.empty(code_size or width, width))
             self.length_log_scale = nn.Parameter(torch.zeros(1))
+        if config.any_order:
+            self.revealed_tokens = RevealedTokens(config)
+        if config.int8_matrices:
+            # In memory, and in a file from the middle of a run, these two change nothing.
+            shapes = [matrix.shape for matrix in self._int8_matrices().values()]
+            self.row_scales = nn.Buffer(torch.ones(sum(rows for rows, _ in shapes)))
+            self.diagonals = nn.Buffer(torch.zeros(sum(map(min, shapes))))
 
     def start(self) -> None:
         config = self.config
@@ -105,6 +116,8 @@ class PooledAutoencoder(OnePassDesign):
             self.head.weight, self.head.out_features = resized(self.head.weight, size), size
         if self.config.cosine_logits:
             self.token_bias = resized(self.token_bias, size)
+        if self.config.any_order:
+            resize_table(self.revealed_tokens.revealed_table, size)
 
     def _codes(self, rows: Tensor) -> Tensor:
         return unit_rms(rows) if self.config.embedding_size else rows
@@ -119,7 +132,10 @@ class PooledAutoencoder(OnePassDesign):
         return self.encode_rows(self.token_table(input_ids), input_ids, mask)
 
     def encode_rows(self, rows: Tensor, input_ids: Tensor, mask: Tensor) -> Tensor:
-        hidden = self._mark_positions(self.up_projection(self._codes(rows)), "encoder")
+        return self._pool(self._codes(rows), mask)
+
+    def _pool(self, codes: Tensor, mask: Tensor) -> Tensor:
+        hidden = self._mark_positions(self.up_projection(codes), "encoder")
         return self.encoder.leading_token(hidden, mask)
 
     def length_logits(self, vectors: Tensor) -> Tensor:
@@ -134,8 +150,20 @@ class PooledAutoencoder(OnePassDesign):
         distances = (codes * gain.sqrt() - end_code[:, None]).square().sum(1)
         return -distances * self.length_log_scale.exp()
 
-    def read(self, vectors: Tensor, mask: Tensor) -> list[Readout]:
+    def _unexplained(self, vectors: Tensor, mask: Tensor, revealed: Revealed) -> Tensor:
+        """A bound vector is a sum, so the revealed tokens' part of it can be projected out."""
+        codes = self._codes(self.token_table(revealed.token_ids)) * revealed.where[..., None]
+        known = F.normalize(self._pool(codes, mask), dim=1)
+        known = known * revealed.where[:, 1:].any(1, keepdim=True)
+        rest = vectors - known * (known * vectors).sum(1, keepdim=True)
+        return F.normalize(rest, dim=1) * vectors.norm(dim=1, keepdim=True)
+
+    def read(
+        self, vectors: Tensor, mask: Tensor, revealed: Revealed | None = None
+    ) -> list[Readout]:
         config = self.config
+        if revealed and config.position_encoding == "binding":
+            vectors = self._unexplained(vectors, mask, revealed)
         hidden = vectors[:, None].expand(-1, mask.shape[1], -1)
         if config.multiplier is not None:
             listed = torch.arange(mask.shape[1], device=mask.device) < config.multiplier
@@ -143,9 +171,39 @@ class PooledAutoencoder(OnePassDesign):
         hidden = self.decoder_projection(self._mark_positions(hidden, "decoder"))
         if config.position_encoding == "binding":
             hidden = torch.cat([self.leading_state.expand(len(hidden), 1, -1), hidden[:, 1:]], 1)
+        if revealed:
+            hidden = hidden + self.revealed_tokens(revealed)
         queries = self.down_projection(self.decoder(hidden, mask)[mask])
         table = (self.token_table if config.tie_word_embeddings else self.head).weight
         if config.cosine_logits:
             queries = F.pad(unit_rms(queries) * self.log_scale.exp(), (0, 1), value=1.0)
             table = torch.cat([unit_rms(table), self.token_bias], -1)
         return [Readout(mask, queries, table)]
+
+    def _int8_matrices(self) -> dict[str, Tensor]:
+        """Those of the layers, which are most of a model with narrow codes, and the positions."""
+        parts = (".layers.", "position_table") if self.config.int8_matrices else ()
+        return {name: x for name, x in matrices(self).items() if any(y in name for y in parts)}
+
+    def round_for_storage(self) -> None:
+        for matrix in self._int8_matrices().values():
+            matrix.copy_(SplitMatrix.nearest(matrix).joined())
+
+    def stored_weights(self) -> dict[str, Tensor]:
+        """With int8 matrices, if the config asks for them and that loses nothing."""
+        weights = self.state_dict()
+        split = {name: SplitMatrix.nearest(x) for name, x in self._int8_matrices().items()}
+        if split and all((x.joined() == weights[name]).all() for name, x in split.items()):
+            weights |= {name: x.numbers for name, x in split.items()}
+            weights["row_scales"] = torch.cat([x.scales for x in split.values()])
+            weights["diagonals"] = torch.cat([x.diagonal for x in split.values()])
+        return weights
+
+    def finish_loading(self) -> None:
+        if weights := self._int8_matrices().values():
+            scales = self.row_scales.split([len(matrix) for matrix in weights])
+            diagonals = self.diagonals.split([min(matrix.shape) for matrix in weights])
+            for matrix, own_scales, diagonal in zip(weights, scales, diagonals, strict=True):
+                matrix.copy_(SplitMatrix(matrix, own_scales, diagonal).joined())
+            self.row_scales.fill_(1)
+            self.diagonals.zero_()

@@ -26,6 +26,10 @@ class Readout(NamedTuple):
     table: Tensor  # (vocabulary, features)
     code_size: int = 0  # how many of a row's leading numbers, if any, are a code of unit RMS
 
+    def at(self, wanted: Tensor) -> "Readout":
+        """Only the queries at the positions where `wanted`, `(batch, length)`, is true."""
+        return self._replace(where=self.where & wanted, queries=self.queries[wanted[self.where]])
+
 
 def sampled_cross_entropy(readout: Readout, targets: Tensor, samples: int) -> Tensor:
     """The summed loss against the batch's own tokens and `samples` of the others."""
@@ -42,8 +46,17 @@ def sampled_cross_entropy(readout: Readout, targets: Tensor, samples: int) -> Te
     return F.cross_entropy(logits.float(), targets, reduction="sum")
 
 
+def _has_rounded_products(values: Tensor) -> bool:
+    """Whether this process lets products of float32 matrices use TF32 or bfloat16."""
+    backend = {"cuda": torch.backends.cuda, "cpu": torch.backends.mkldnn}.get(values.device.type)
+    return backend is not None and backend.matmul.fp32_precision in ("tf32", "bf16")
+
+
 def best_tokens(queries: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
     """Each query's best row, and its lead on the next as a share of the terms in its score."""
+    given_type = queries.dtype
+    if _has_rounded_products(queries):  # near codes differ by less than TF32 can tell
+        queries, table = queries.double(), table.double()
     blocks = -(-len(table) // _ARGMAX_BLOCK)
     # A wide table does not fit the cache anyway, and is worth reading less often.
     chunk_size = max(_LOGITS_PER_CHUNK // len(table), table.shape[1])
@@ -64,7 +77,8 @@ def best_tokens(queries: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
         [maxima.scatter(1, block, -math.inf), inside.scatter(1, offset, -math.inf)], 1
     )
     token_ids = (block * _ARGMAX_BLOCK + offset)[:, 0]
-    return token_ids, (best[:, 0] - rivals.amax(1)) / (queries * table[token_ids]).abs().sum(1)
+    terms = (queries * table[token_ids]).abs().sum(1)
+    return token_ids, ((best[:, 0] - rivals.amax(1)) / terms).to(given_type)
 
 
 def best_nearby_tokens(queries: Tensor, table: Tensor, code_size: int) -> tuple[Tensor, Tensor]:

@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers import initialization as init
+from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .configuration import SentCompConfig
+from .modeling_adapters import SentenceEncoder, is_extracting_features, write_embedding_modules
 from .modeling_causal import CausalAutoencoder
 from .modeling_design import IGNORED_LABEL, Design
 from .modeling_layers import add_noise
@@ -88,6 +91,7 @@ class SentCompForReconstruction(PreTrainedModel):
         if Path(save_directory).is_file():
             raise NotADirectoryError(f"{save_directory} is a file; a model is saved as a folder")
         super().save_pretrained(save_directory, *more, **options)
+        write_embedding_modules(Path(save_directory))
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)
@@ -97,6 +101,10 @@ class SentCompForReconstruction(PreTrainedModel):
 
     def get_input_embeddings(self) -> nn.Module:
         return self.autoencoder.token_table
+
+    def get_encoder(self, modality: str | None = None) -> nn.Module:
+        """A module whose `forward` is `encode`, for `torch.export` and `torch.onnx.export`."""
+        return SentenceEncoder(self)
 
     def resize_token_embeddings(
         self,
@@ -136,7 +144,7 @@ class SentCompForReconstruction(PreTrainedModel):
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
         **kwargs: object,
-    ) -> SentCompOutput:
+    ) -> SentCompOutput | BaseModelOutput:
         """Encode the sentences, then decode them with their true lengths, as the paper does.
 
         Args:
@@ -153,6 +161,7 @@ class SentCompForReconstruction(PreTrainedModel):
         Returns:
             The vectors as `pooler_output`, the `logits`, and with labels the `loss` per label.
             `logits` is `None` only in training mode under sampled softmax.
+            A feature-extraction pipeline gets the vectors alone, as `(batch, 1, hidden_size)`.
 
         Raises:
             ValueError: a sentence is empty, over the token limit, or padded on the left; or
@@ -160,6 +169,8 @@ class SentCompForReconstruction(PreTrainedModel):
         """
         config, design = self.config, self.autoencoder
         input_ids = self._given_or_nearest_ids(input_ids, inputs_embeds)
+        if is_extracting_features():
+            return BaseModelOutput(self.encode(input_ids, attention_mask)[:, None])
         # Our trainer's own batches come this way too, because data-parallel training and mixed
         # precision wrap `forward` alone.
         if isinstance(batch := kwargs.get("stage_batch"), dict):
@@ -220,6 +231,13 @@ class SentCompForReconstruction(PreTrainedModel):
         mask = self._checked_mask(input_ids, attention_mask, design.encodes_any_length)
         return design.encode(input_ids, mask)
 
+    def embed(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Tensor:
+        """The meaning part of each vector, or all of it if there is none, at unit length.
+
+        The arguments and errors are those of `encode`.
+        """
+        return F.normalize(self.encode(input_ids, attention_mask)[:, : self.config.projection_dim])
+
     @torch.no_grad()
     def decode(self, vectors: Tensor, lengths: Tensor | list[int] | None = None) -> Tensor:
         """Turn each vector back into its tokens.
@@ -265,6 +283,8 @@ class SentCompForReconstruction(PreTrainedModel):
                 f"the input has {input_ids.shape[1]} tokens, over this model's limit of "
                 f"{self.config.max_position_embeddings}; split the sentence"
             )
+        if torch.compiler.is_exporting():  # a graph cannot branch on its input's values
+            return mask
         if not mask[:, :1].all() or (mask[:, 1:] & ~mask[:, :-1]).any():
             raise ValueError(
                 "each sentence needs at least one token, and padding on the right only"

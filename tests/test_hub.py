@@ -3,6 +3,7 @@ import re
 import shlex
 import shutil
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -101,7 +102,9 @@ def test_to_folder_writes_what_push_uploads(hub, sentcomp, tiny_run, tmp_path):
     sentcomp("push", tiny_run, "someone/tiny", "--to-folder", tmp_path / "out")
     assert not hub.repositories
     sentcomp("push", tiny_run, "someone/tiny")
-    written = {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+    paths = filter(Path.is_file, (tmp_path / "out").rglob("*"))
+    written = {x.relative_to(tmp_path / "out").as_posix(): x.read_bytes() for x in paths}
+    assert "onnx/encoder_model.onnx" in written
     assert written == hub.repositories["someone/tiny"].files
     sentcomp("push", tiny_run, "someone/tiny", "--private").fails_with("is public")
 

@@ -45,6 +45,8 @@ VARIANTS = {
     "binding": BINDING | {"decoder_hidden_size": 32},
     "deep binding": BINDING | {"num_hidden_layers": 2},
     "shared": BINDING | {"num_hidden_layers": 2, "share_layers": True},
+    "relative": BINDING | {"relative_positions": 4},
+    "int8": BINDING | {"int8_matrices": True},
     "packing": {
         "position_encoding": "packing",
         "multiplier": None,

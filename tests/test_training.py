@@ -12,6 +12,7 @@ import pytest
 import torch
 from conftest import ROOT, flags, make_sentences, python
 from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from transformers import AutoModel
 
 from sentcomp import SentComp, SentCompForReconstruction, train
@@ -124,6 +125,68 @@ def test_a_folder_belongs_to_one_run(sentcomp, tiny_flags, tiny_run, tmp_path):
     (tmp_path / "thesis.txt").write_text("Mine.")
     sentcomp("train", *tiny_flags, "--output_dir", tmp_path).fails_with("not an empty folder")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["thesis.txt"]
+
+
+def test_a_finished_run_is_extended_and_its_model_is_kept(sentcomp, tiny_flags, tiny_run, tmp_path):
+    folder = shutil.copytree(tiny_run, tmp_path / "run")
+    command = ("train", *tiny_flags, "--output_dir", folder)
+    sentcomp(*command, "--max_steps", 8).fails_with("another run", "max_steps")
+    sentcomp(*command, "--max_steps", 40, "--seed", 1).fails_with("another run")
+    assert "resuming from" in sentcomp(*command, "--max_steps", 40).err
+    training = results(folder)["training"]
+    assert (training["steps"], training["extended_at"]) == (40, [12])
+    assert losses(folder)[:12] == losses(tiny_run) and losses(folder)[-1] < losses(tiny_run)[-1]
+    assert "first ended after 12 steps" in (folder / "README.md").read_text()
+    kept, first = map(SentComp.from_pretrained, (folder / "finished-12", tiny_run))
+    assert kept.tokens.fingerprint == first.tokens.fingerprint
+    assert "finished" in sentcomp(*command, "--max_steps", 40).err
+
+
+def test_an_extension_that_was_cut_short_goes_on(sentcomp, tiny_flags, tiny_run, tmp_path):
+    folder = shutil.copytree(tiny_run, tmp_path / "run")
+    shutil.copytree(tiny_run, folder / "finished-12")
+    (folder / "results.json").unlink()
+    assert sentcomp("train", *tiny_flags, *flags(output_dir=folder, max_steps=14)).code == 0
+    assert results(folder)["training"]["steps"] == 14
+
+
+def test_a_run_without_its_last_checkpoint_is_left_alone(sentcomp, tiny_flags, tiny_run, tmp_path):
+    folder = shutil.copytree(tiny_run, tmp_path / "run")
+    shutil.rmtree(folder / "checkpoint-12")
+    sentcomp("train", *tiny_flags, *flags(output_dir=folder, max_steps=14)).fails_with("--model")
+    assert results(folder) == results(tiny_run)
+
+
+def test_a_finished_record_model_is_extended(sentcomp, causal_flags, causal_run, tmp_path):
+    folder = shutil.copytree(causal_run, tmp_path / "run")
+    assert sentcomp("train", *causal_flags, *flags(output_dir=folder, max_steps=70)).code == 0
+    assert results(folder)["training"]["steps"] == results(causal_run)["training"]["steps"] + 10
+
+
+def test_tensorboard_gets_a_loss_curve_from_a_short_run(sentcomp, tiny_flags, tmp_path):
+    options = flags(output_dir=tmp_path, report_to="tensorboard", logging_steps=250, max_steps=4)
+    assert sentcomp("train", *tiny_flags, *options).code == 0
+    (events,) = tmp_path.glob("runs/*")
+    points = EventAccumulator(str(events)).Reload().Scalars("train/loss")
+    assert [point.step for point in points] == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(("name", "cure"), [("wandb", "pip install"), ("tensorbord", "choose")])
+def test_a_missing_tracker_is_refused_before_any_work(name, cure, sentcomp, tmp_path):
+    sentcomp("train", *flags(output_dir=tmp_path / "run", report_to=name)).fails_with(name, cure)
+    assert not (tmp_path / "run").exists()
+
+
+def test_int8_matrices_shrink_the_file_and_load_as_they_were_scored(
+    sentcomp, tiny_flags, tiny_run, tmp_path
+):
+    assert sentcomp("train", *tiny_flags, *flags(int8_matrices=True, output_dir=tmp_path)).code == 0
+    rounded, plain = map(SentComp.from_pretrained, (tmp_path, tiny_run))
+    assert rounded.tokens.fingerprint == results(tmp_path)["model"]["weights"]
+    sizes = [(x / "model.safetensors").stat().st_size for x in (tmp_path, tiny_run)]
+    assert sizes[0] < 0.5 * sizes[1]
+    texts = make_sentences(5)
+    torch.testing.assert_close(rounded.encode(texts), plain.encode(texts), atol=0.03, rtol=0)
 
 
 def test_a_source_with_no_sentences_leaves_no_run(sentcomp, tmp_path):

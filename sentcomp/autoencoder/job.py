@@ -4,6 +4,7 @@ import copy
 import functools
 from pathlib import Path
 
+import torch
 from transformers import TrainingArguments, set_seed
 
 from ..codec import SentComp
@@ -76,6 +77,8 @@ class AutoencoderJob:
         record["training"]["flops"] = trainer.estimate_flops()
         if self._recipe.run.round_to_float16:
             trainer.model.half().float()
+        with torch.no_grad():
+            trainer.model.autoencoder.round_for_storage()
         codec = SentComp(trainer.model, self._codec.tokenizer)
         self._start.model.to(codec.model.device)
         record["model"] |= describe_model(codec)

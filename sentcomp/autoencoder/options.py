@@ -60,4 +60,6 @@ class AutoencoderOptions(CommonOptions):
         try:
             return [Condition(**each) for each in self.test_conditions or []]
         except TypeError as error:
-            raise ValueError("test_conditions takes noise, dtype and without_layers") from error
+            raise ValueError(
+                "test_conditions takes noise, dtype, passes and without_layers"
+            ) from error

@@ -21,6 +21,7 @@ from .options import BYTE_LEVEL_BPE, AutoencoderOptions
 _TRAINING_FIELDS = (
     "training_noise",
     "num_sampled_tokens",
+    "num_passes",
     "hidden_dropout_prob",
     "attention_probs_dropout_prob",
 )
@@ -68,6 +69,8 @@ def checked_config(recipe: Recipe[AutoencoderOptions], base: SentComp | None) ->
     """The config as far as it is known before the tokenizer is, so that mistakes show at once."""
     config = _config(recipe, base)
     design_for(config)  # refuses an unknown one
+    if not config.any_order and any((x.passes or 1) > 1 for x in recipe.run.conditions()):
+        raise ValueError("test_conditions asks for several passes, which need any_order")
     if recipe.run.teacher and not config.meaning_size:
         raise ValueError("a teacher needs a model with a meaning_size; see the small recipe")
     if recipe.run.input_noise in ("delete", "infill") and config.position_encoding == "packing":

@@ -111,5 +111,6 @@ class Evaluation:
     def _refuse_conditions(self, subject: str) -> None:
         if self._condition != CLEAN:
             raise ValueError(
-                f"--noise, --dtype and --without-layers do not apply to {subject}; leave them out"
+                f"--noise, --dtype, --passes and --without-layers do not apply to {subject}; "
+                "leave them out"
             )

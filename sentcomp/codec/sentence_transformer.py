@@ -42,7 +42,7 @@ def _write_dense(layer: torch.nn.Linear, folder: Path) -> None:
 def write_sentence_transformer(
     model: SentCompForReconstruction, tokenizer: PreTrainedTokenizerFast, folder: Path
 ) -> None:
-    """Add the modules to a model's folder, if the model has a search embedding."""
+    """Add the modules to a model's folder, if a stock BERT can give its search embedding."""
     config, design = model.config, model.autoencoder
     if isinstance(design, CausalAutoencoder):
         encoder = design.encoder

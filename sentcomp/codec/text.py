@@ -80,7 +80,7 @@ class SentComp:
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write the weights, the tokenizer, and the code that loads them without this package.
 
-        If the model has a search embedding, `SentenceTransformer` can load the folder too.
+        `SentenceTransformer` can load the folder too, and then gives what `embed` gives.
 
         Args:
             folder: where to write. It is made if it is missing.

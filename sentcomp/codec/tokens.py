@@ -153,7 +153,7 @@ class TokenCodec:
 
     def meaning(self, vectors: np.ndarray) -> np.ndarray:
         """Each vector's meaning part, or all of it if the model has none, at unit length."""
-        meaning = vectors[..., : self.model.config.meaning_size or None]
+        meaning = vectors[..., : self.model.config.projection_dim]
         return meaning / np.linalg.norm(meaning, axis=-1, keepdims=True).clip(min=1e-12)
 
 

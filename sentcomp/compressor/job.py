@@ -14,7 +14,6 @@ from ..hub.export import Writer, describe_model, write_model
 from ..hub.publish import Publication, find_publication
 from ..hub.record_card import write_record_card
 from ..modeling_causal import CausalAutoencoder
-from ..modeling_int8 import round_for_storage
 from ..runtime.output import JsonObject
 from ..training.recipe import Recipe
 from ..training.safeguards import Safeguards
@@ -78,7 +77,7 @@ class CompressorJob:
 
     def finish(self, trainer: CompressorTrainer, record: JsonObject) -> Writer:
         options = self._recipe.run
-        round_for_storage(trainer.model)
+        trainer.model.autoencoder.round_for_storage()
         codec = SentComp(trainer.model, self.tokenizer)
         record["model"] |= describe_model(codec)
         record["credits"] = options.credits or []

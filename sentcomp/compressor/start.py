@@ -22,9 +22,10 @@ _CLUSTERING_ROUNDS = 8
 
 
 def _ridge(inputs: Tensor, outputs: Tensor, strength: float) -> Tensor:
-    inputs, outputs = inputs.double(), outputs.double()
-    penalty = strength * torch.eye(inputs.shape[1], device=inputs.device)
-    return torch.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ outputs).float()
+    device = inputs.device
+    inputs, outputs = inputs.cpu().double(), outputs.cpu().double()  # MPS has no float64
+    penalty = strength * torch.eye(inputs.shape[1])
+    return torch.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ outputs).float().to(device)
 
 
 def teacher_targets(vectors: Tensor, size: int) -> Tensor:

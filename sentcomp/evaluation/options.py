@@ -15,10 +15,15 @@ class Condition:
     without_layers: bool = option(
         False, "a control: take out every BertLayer, and pool by the mean", action="store_true"
     )
+    passes: int | None = option(
+        None, "decode in so many passes, if trained with any_order (default: its own)", type=int
+    )
 
     def __post_init__(self) -> None:
         if not 0 <= self.noise <= _MOST_NOISE:
             raise ValueError(f"noise is {self.noise}; it must be 0 or more, up to {_MOST_NOISE:,}")
+        if self.passes is not None and self.passes < 1:
+            raise ValueError(f"passes is {self.passes}; it must be at least 1")
         if self.dtype not in STORAGE_TYPES:
             raise ValueError(f"dtype is {self.dtype!r}; choose one of {', '.join(STORAGE_TYPES)}")
 

@@ -37,6 +37,13 @@ def without_layers(codec: SentComp) -> SentComp:
     return SentComp(model, codec.tokenizer)
 
 
+def with_passes(codec: SentComp, passes: int) -> SentComp:
+    """A copy of the model that decodes in so many passes."""
+    model = copy.deepcopy(codec.model)
+    model.config.num_passes = passes
+    return SentComp(model, codec.tokenizer)
+
+
 def degrade(vectors: np.ndarray, condition: Condition, random: np.random.Generator) -> np.ndarray:
     """The vectors after the condition's noise and storage."""
     if condition.noise:
@@ -108,6 +115,7 @@ def score(
     from .metric import ReconstructionAccuracy, summarise  # `evaluate` takes seconds to import
 
     codec = without_layers(codec) if condition.without_layers else codec
+    codec = with_passes(codec, condition.passes) if condition.passes else codec
     tokens, tokenizer = codec.tokens, codec.tokenizer
     ordinary_ids = ordinary_token_ids(tokenizer)
     noise_random, control_random = np.random.default_rng(seed).spawn(2)

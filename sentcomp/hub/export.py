@@ -16,6 +16,7 @@ from ..runtime.output import (
     write_json,
 )
 from .cards import dataset_card, write_model_card
+from .onnx_file import write_onnx_encoder
 from .record_card import write_record_card
 
 Writer = Callable[[Path, str], None]  # fills a folder, given the name that its card should use
@@ -39,6 +40,14 @@ def write_model(codec: SentComp, results: JsonObject | None, folder: Path, name:
         write_model_card(results, folder, name, codec.model.config.has_meaning)
     if results:
         write_json(folder / RESULTS, results)
+
+
+def write_published_model(
+    codec: SentComp, results: JsonObject | None, folder: Path, name: str
+) -> None:
+    """`write_model`, and the encoder for ONNX Runtime."""
+    write_model(codec, results, folder, name)
+    write_onnx_encoder(codec.model, folder)
 
 
 def describe_model(codec: SentComp) -> JsonObject:

@@ -23,13 +23,16 @@ from ..codec import SentComp
 from ..data_prep.dataset import PreparedDataset
 from ..runtime.output import JsonObject, atomic_write
 from ..runtime.terminal import logger, one_line
-from .export import Writer, read_results, write_dataset, write_model
+from .export import Writer, read_results, write_dataset, write_published_model
 
 T = TypeVar("T")
 
 _WAITS_BEFORE_RETRY = (1.0, 2.0, 4.0)  # seconds
 _LONGEST_WAIT = 3600.0
-_CHECKPOINT_FILES = ("config.json", "model.safetensors", "*.py", "tokenizer*", "vocab.txt")
+_CHECKPOINT_FILES = (
+    *("config.json", "model.safetensors", "*.py", "tokenizer*", "vocab.txt"),
+    *("modules.json", "sentence_bert_config.json"),
+)
 # What an earlier upload may have left, which would be misread beside the new files.
 _STALE = {
     "model": [
@@ -40,6 +43,7 @@ _STALE = {
         "results.json",
         "accuracy_by_length.png",
         "encoder/*",
+        "onnx/*",
     ],
     "dataset": ["train/*.arrow", "validation/*.arrow", "test/*.arrow"],
 }
@@ -266,7 +270,7 @@ def find_publication(name: str | Path, linked: bool = True) -> Publication:
         return Publication(name, "dataset", functools.partial(write_dataset, dataset, copy=copy))
     codec = SentComp.from_pretrained(name, device="cpu")
     results = read_results(codec.model.name_or_path, codec.tokens.known_fingerprints)
-    return Publication(name, "model", functools.partial(write_model, codec, results))
+    return Publication(name, "model", functools.partial(write_published_model, codec, results))
 
 
 def push(publication: Publication, destination: Destination) -> None:

@@ -27,6 +27,8 @@ def describe_condition(scores: JsonObject) -> str:
         parts.append(scores["dtype"])
     if scores["without_layers"]:
         parts.append("without layers")
+    if passes := scores.get("passes"):
+        parts.append("one pass" if passes == 1 else f"{passes} passes")
     return ", ".join(parts)
 
 

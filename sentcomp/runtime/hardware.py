@@ -23,7 +23,9 @@ def core_count() -> int:
 def best_device() -> str:
     import torch  # here and below, so that counting cores does not wait for it
 
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 def _cpu_info(field: str) -> str:
@@ -51,5 +53,8 @@ def describe_cpu() -> str:
 def describe_hardware(device: "torch.device") -> Hardware:
     import torch
 
-    name = torch.cuda.get_device_name(device) if device.type == "cuda" else describe_cpu()
+    if device.type == "cuda":
+        name = torch.cuda.get_device_name(device)
+    else:
+        name = "Apple MPS" if device.type == "mps" else describe_cpu()
     return {"device": name, "threads": torch.get_num_threads(), "torch": torch.__version__}

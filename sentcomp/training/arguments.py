@@ -5,6 +5,7 @@ import os
 
 import torch
 from transformers import TrainingArguments
+from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_reporting_integrations
 
 from ..runtime.hardware import best_device, core_count, has_fast_bfloat16
 from ..runtime.terminal import first_line
@@ -45,12 +46,23 @@ def training_arguments(recipe: Recipe) -> TrainingArguments:
         arguments = TrainingArguments(**settings)
     except ValueError as error:
         raise ValueError(f"bad training setting: {first_line(error)}") from error
+    _check_trackers(arguments.report_to)
     if arguments.n_gpu > 1:
         raise ValueError(
             "one process sees several GPUs; start with `accelerate launch --multi_gpu`, or choose "
             "one with CUDA_VISIBLE_DEVICES"
         )
     return arguments
+
+
+def _check_trackers(names: list[str]) -> None:
+    """`Trainer` would find out only after the data is prepared, and with a traceback."""
+    for name in names:
+        if name not in INTEGRATION_TO_CALLBACK:
+            known = ", ".join(sorted(INTEGRATION_TO_CALLBACK))
+            raise ValueError(f"report_to is {name!r}; choose from {known}")
+        if name not in get_available_reporting_integrations():
+            raise ModuleNotFoundError(f"report_to {name} is not installed; run: pip install {name}")
 
 
 def fit_to_length(
@@ -64,6 +76,8 @@ def fit_to_length(
         if strategy == "epoch":
             setattr(arguments, f"{kind}_strategy", type(strategy)("steps"))
             setattr(arguments, f"{kind}_steps", math.ceil(steps_per_epoch))
+    if arguments.report_to and arguments.logging_steps > arguments.max_steps / 2:
+        arguments.logging_steps = max(1, arguments.max_steps // 10)  # or there is no curve to draw
     if arguments.lr_scheduler_type == "warmup_stable_decay" and not arguments.lr_scheduler_kwargs:
         after_warmup = max(arguments.max_steps - arguments.get_warmup_steps(arguments.max_steps), 0)
         decay_steps = min(round(decay_fraction * arguments.max_steps), after_warmup)

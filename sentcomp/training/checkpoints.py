@@ -21,7 +21,11 @@ class Cost(TypedDict):
 
 def _checkpoints(run_folder: Path) -> list[Path]:
     found = [x for x in run_folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", x.name)]
-    return sorted(found, key=lambda path: int(path.name.split("-")[1]))
+    return sorted(found, key=step_of)
+
+
+def step_of(checkpoint: Path) -> int:
+    return int(checkpoint.name.split("-")[1])
 
 
 def seal(checkpoint: Path, cost: Cost) -> None:

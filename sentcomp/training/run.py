@@ -20,7 +20,7 @@ from . import checkpoints
 from .arguments import training_arguments, use_cores
 from .checkpoints import Cost
 from .data import as_dataset, data_digests, open_training_data
-from .folder import claim, identity
+from .folder import claim, extension_steps, identity
 from .recipe import Options, Recipe, Settings
 from .safeguards import Safeguards
 from .trainer import BaseTrainer
@@ -74,7 +74,7 @@ def train(
     recipe: Recipe[Options],
     command: str,
 ) -> None:
-    """Start, resume or just report the run that `recipe` describes.
+    """Start, resume, extend or just report the run that `recipe` describes.
 
     Args:
         make_job: the `Job` class of this kind of run.
@@ -172,6 +172,7 @@ def _record(
         "data": dataset.manifest | ({"license": recipe.run.license} if recipe.run.license else {}),
         "training": {
             "steps": trainer.state.global_step,
+            "extended_at": extension_steps(recipe.output_dir),
             **cost,
             "loss": _curve(trainer, "loss"),
             f"validation_{score}": _curve(trainer, f"eval_{score}"),
