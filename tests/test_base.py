@@ -149,17 +149,15 @@ def test_its_published_folder_embeds_alike_in_sentence_transformers(sentcomp, ba
     assert "Tatoeba" in (tmp_path / "out/README.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize(("candidates", "depth"), [(30, 2), (0, 1)])
-def test_an_index_finds_each_note(candidates, depth, base):
-    """With keywords the ferry comes second, for only the long sentence has the query's "when"."""
+@pytest.mark.parametrize("candidates", [30, 0])
+def test_an_index_finds_each_note(candidates, base):
+    """Only the long sentence has the word "when", which must not put it ahead of the ferry."""
     with Index(":memory:", base) as index:
         index.add(NOTES.values(), NOTES)
         index.add(["Order QX-418 was sent on Monday.", LONG_SENTENCE])
-        found = index.search(list(NOTES), k=depth, candidates=candidates)
+        found = index.search(list(NOTES), k=1, candidates=candidates)
     wanted = list(NOTES) if candidates else list(NOTES)[:-1]  # a code needs the words' help
-    ids = {query: [hit.id for hit in hits] for query, hits in zip(NOTES, found, strict=True)}
-    assert all(query in ids[query] for query in wanted)
-    assert {query for query in wanted if ids[query][0] != query} <= {"when does the boat go"}
+    assert [hits[0].id for hits in found[: len(wanted)]] == wanted
 
 
 def test_a_search_names_the_file_and_the_line(sentcomp, tmp_path):

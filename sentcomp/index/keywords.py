@@ -1,5 +1,6 @@
 """Okapi BM25 (Robertson and others, 1994), with Lucene's constants and no stemming."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -31,6 +32,13 @@ class Bm25:
         for word in _words(query):
             if word in self._postings:
                 numbers, counts = np.array(self._postings[word]).T
-                rarity = np.log(1 + (len(scores) - len(numbers) + 0.5) / (len(numbers) + 0.5))
-                scores[numbers] += rarity * counts / (counts + self._damping[numbers])
+                scores[numbers] += self._rarity(word) * counts / (counts + self._damping[numbers])
         return scores
+
+    def ceiling(self, query: str) -> float:
+        """The score that a document would near if it had every one of the query's words often."""
+        return sum(map(self._rarity, _words(query)))
+
+    def _rarity(self, word: str) -> float:
+        having = len(self._postings.get(word, ()))
+        return math.log(1 + (len(self._damping) - having + 0.5) / (having + 0.5))

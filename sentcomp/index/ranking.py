@@ -13,6 +13,7 @@ _POOL = 8  # times the shortlist: the passages whose surroundings are weighed
 _NEIGHBOURS = 4  # on each side, within the document
 _SURROUNDINGS_WEIGHT = 0.25
 _KEYWORD_WEIGHT = 0.25
+_LEAST_FULL_MATCH = 0.2  # of BM25's ceiling; a weaker best match, as of "when" alone, counts less
 
 _SIGNS_AT_ONCE = 2**16
 _SIGN_COSINE = (2 / np.pi) ** 0.5  # of a normal vector with its own signs
@@ -113,5 +114,7 @@ def rank(
 
 
 def _keyword_scores(query: str, texts: list[str]) -> np.ndarray:
-    scores = Bm25(texts).scores(query)
-    return _KEYWORD_WEIGHT * scores / (scores.max() or 1)
+    bm25 = Bm25(texts)
+    scores = bm25.scores(query)
+    full_match = max(scores.max(), _LEAST_FULL_MATCH * bm25.ceiling(query))
+    return _KEYWORD_WEIGHT * scores / (full_match or 1)
