@@ -13,7 +13,7 @@ from pathlib import Path
 from sentcomp.modeling_adapters import write_embedding_modules
 
 PRETRAINED = Path(__file__).parents[1] / "sentcomp" / "pretrained"
-FILES = ("model.safetensors", "tokenizer.json", "tokenizer_config.json", "results.json")
+FILES = ("model.safetensors", "tokenizer_config.json", "results.json")
 
 
 def main(run: str, name: str) -> None:
@@ -24,6 +24,9 @@ def main(run: str, name: str) -> None:
     (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n", "utf-8")
     for file in FILES:
         shutil.copyfile(Path(run, file), folder / file)
+    tokenizer = json.loads(Path(run, "tokenizer.json").read_text("utf-8"))
+    compact = json.dumps(tokenizer, ensure_ascii=False, separators=(",", ":"))  # a third smaller
+    (folder / "tokenizer.json").write_text(compact, "utf-8")
     write_embedding_modules(folder)
 
 

@@ -32,6 +32,9 @@ def pages() -> dict[Path, str]:
     cards = {
         "sentcomp-base": record_card(load("base"), "path/to/sentcomp-base"),
         "sentcomp-small": model_card(load("small"), "path/to/sentcomp-small", has_meaning=True),
+        "sentcomp-tiny": model_card(
+            load("tiny"), "path/to/sentcomp-tiny", has_meaning=False, is_uncased=True
+        ),
     }
     texts = {page: pattern.sub(markdown, page.read_text("utf-8")) for page in docs}
     return texts | {CARDS / name / "README.md": card for name, card in cards.items()}
@@ -44,7 +47,8 @@ def main(check: bool) -> None:
         sys.exit(bool(stale))
     for page, text in pages().items():
         page.write_text(text, "utf-8")
-    card_plot(load("small")).savefig(CARDS / "sentcomp-small" / PLOT)
+    for size in ("small", "tiny"):
+        card_plot(load(size)).savefig(CARDS / f"sentcomp-{size}" / PLOT)
     for plot in (*plots.PLOTS, *language_model.PLOTS):
         plot().savefig(f"docs/images/{plot.__name__.replace('_', '-')}.png")
 

@@ -21,6 +21,7 @@ def test_a_run_writes_a_card_with_its_own_results(tiny_run):
         "max_steps: 12",
         "<b>",
         "@misc",
+        "It is uncased",
     ):
         assert part in card.text
     assert (tiny_run / "accuracy_by_length.png").read_bytes().startswith(b"\x89PNG")

@@ -42,7 +42,7 @@ def headline() -> Rows:
 
 def runs() -> Rows:
     rows = [["Run", "Parameters", "Steps", "Sentences seen", "Test sentences"]]
-    for name in ("base", "small", "fast", "fast-demo", "paper"):
+    for name in ("base", "small", "tiny", "fast", "fast-demo", "paper"):
         run = load(name)
         training = run["training"]["steps"], run["training"]["sentences"]
         counts = run["model"]["parameters"], *training, run["test"]["sentences"]
@@ -57,6 +57,10 @@ def fast() -> Rows:
         "No arguments (`fast-demo`), on its own text": load("fast-demo")["test"],
     }
     return score_rows(load("fast")["test"], others)
+
+
+def tiny() -> Rows:
+    return score_rows(load("tiny")["test"], control_rows(load("tiny")))
 
 
 def small() -> Rows:
@@ -111,4 +115,4 @@ def kills() -> Rows:
     ]
 
 
-TABLES = (headline, runs, fast, small, similarity, paper, bench, latency, resources, kills)
+TABLES = (headline, runs, fast, tiny, small, similarity, paper, bench, latency, resources, kills)

@@ -71,6 +71,10 @@ def ablations() -> Rows:
     return cell_rows(load("ablations")["cells"])
 
 
+def any_order() -> Rows:
+    return cell_rows(load("any-order")["cells"])
+
+
 TABLES = (
     corpus_totals,
     corpus_lengths,
@@ -80,4 +84,5 @@ TABLES = (
     miniature_controls,
     repeats,
     ablations,
+    any_order,
 )

@@ -95,7 +95,9 @@ def similarity_results(results: JsonObject) -> list[EvalResult]:
     return [result]
 
 
-def model_card(results: JsonObject | None, name: str, has_meaning: bool) -> str:
+def model_card(
+    results: JsonObject | None, name: str, has_meaning: bool, is_uncased: bool = False
+) -> str:
     """A checkpoint from the middle of a run has no results, and its card says so."""
     title = name.split("/")[-1]
     metadata = ModelCardData(
@@ -117,6 +119,7 @@ def model_card(results: JsonObject | None, name: str, has_meaning: bool) -> str:
         name=name,
         title=title,
         has_meaning=has_meaning,
+        is_uncased=is_uncased,
         results=results,
         rows=rows,
         plot=PLOT,
@@ -134,9 +137,9 @@ def card_plot(results: JsonObject) -> "Figure":
 
 
 def write_model_card(
-    results: JsonObject | None, folder: Path, name: str, has_meaning: bool
+    results: JsonObject | None, folder: Path, name: str, has_meaning: bool, is_uncased: bool = False
 ) -> None:
-    (folder / "README.md").write_text(model_card(results, name, has_meaning), "utf-8")
+    (folder / "README.md").write_text(model_card(results, name, has_meaning, is_uncased), "utf-8")
     if results:
         card_plot(results).savefig(folder / PLOT)
 

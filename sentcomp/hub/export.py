@@ -37,7 +37,8 @@ def write_model(codec: SentComp, results: JsonObject | None, folder: Path, name:
     if codec.model.config.writes_records:
         write_record_card(results, folder, name)
     else:
-        write_model_card(results, folder, name, codec.model.config.has_meaning)
+        upper, lower = codec.tokens.tokenize(["A", "a"])
+        write_model_card(results, folder, name, codec.model.config.has_meaning, upper == lower)
     if results:
         write_json(folder / RESULTS, results)
 
