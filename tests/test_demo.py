@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from sentcomp import SentComp
 from sentcomp.demo.noise import reconstruct
+from sentcomp.demo.records import RecordViews
 from sentcomp.evaluation.sample_text import LONG_SENTENCE, SENTENCES
 
 MARKUP = '<img src=x onerror="document.title=1"> **b** $x$ {{ 7*7 }} ${7*7}'
@@ -81,6 +82,15 @@ def test_storing_and_searching_text_and_files(page, base, tmp_path):
 
 
 @in_browser
+def test_typing_a_query_decodes_each_record_once(base, monkeypatch):
+    views, text = RecordViews(base), "The disk was full.\nKnead the dough."
+    first = views.search("baking bread", text, None)
+    assert first.index("Knead the dough.") < first.index("The disk was full.")
+    monkeypatch.setattr(base.tokens, "from_records", None)  # so that decoding again would fail
+    second = views.search("no room for files", text, None)
+    assert second.index("The disk was full.") < second.index("Knead the dough.")
+
+
 def test_sliding_between_two_sentences(page, base):
     start, end = base.decode(base.embed([SENTENCES[4], SENTENCES[9]]))
     expect(page.locator("#guess")).to_contain_text(f"{start}A best guess")

@@ -9,6 +9,7 @@ from ..codec import SentComp
 from ..data_prep.decoding import inspect_text
 from ..data_prep.sentences import cut_at_sentences
 from ..index import Index
+from ..index.documents import Documents
 from ..runtime.extras import require
 from .markup import check_size, note, number_within, own_text
 
@@ -23,6 +24,19 @@ class _Library(NamedTuple):
     sentences: Index  # a document for each sentence, so that one text can give several hits
     places: list[str]  # by id
     sizes: dict[str, int]
+
+
+class _DecodedOnce(Documents):
+    """Keeps each text that it decodes, because the page searches again at every keystroke."""
+
+    def __init__(self, documents: Documents) -> None:
+        super().__init__(documents.store, documents.codec)
+        self._texts: dict[bytes, str] = {}
+
+    def decode(self, records: list[bytes]) -> list[str]:
+        if new := [record for record in records if record not in self._texts]:
+            self._texts.update(zip(new, super().decode(new), strict=True))
+        return [self._texts[record] for record in records]
 
 
 def _read(text: str | None, files: list[str] | None) -> Named:
@@ -67,6 +81,7 @@ class RecordViews:
                 line += piece.count("\n")
         index = Index(":memory:", self._codec)
         index.add(sentences)
+        index.documents = _DecodedOnce(index.documents)
         store, raw = index.documents.store, [sentence.encode() for sentence in sentences]
         sizes = {
             "UTF-8": sum(map(len, raw)),

@@ -37,7 +37,7 @@ class Checksum:
 
 class Documents:
     def __init__(self, store: Store, codec: CausalCodec) -> None:
-        self.store, self._codec = store, codec
+        self.store, self.codec = store, codec
 
     def write(self, documents: Iterable[Document], advance: Callable[[int], object]) -> list[Id]:
         """Store each document whole, a batch at a time. `advance` is told of characters done.
@@ -68,8 +68,8 @@ class Documents:
             self.store.start_staging()
             for batch in in_batches(numbered_passages(), PASSAGES_PER_BATCH):
                 texts = [passage.text for _, passage in batch]
-                records = self._codec.to_records(texts, searchable=True)
-                if self._codec.from_records(records, searchable=True) != texts:
+                records = self.codec.to_records(texts, searchable=True)
+                if self.codec.from_records(records, searchable=True) != texts:
                     raise FloatingPointError("a passage did not come back, so it was not stored")
                 rows = zip(batch, records, strict=True)
                 self.store.stage((number, own.line, record) for (number, own), record in rows)
@@ -80,7 +80,7 @@ class Documents:
 
     def decode(self, records: list[bytes]) -> list[str]:
         try:
-            return self._codec.from_records(records, searchable=True)
+            return self.codec.from_records(records, searchable=True)
         except DamagedRecord as error:
             raise damaged(self.store.database.path, "a passage cannot be read") from error
 
