@@ -10,6 +10,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from tokenizers import Tokenizer
+
 from sentcomp.modeling_adapters import write_embedding_modules
 
 PRETRAINED = Path(__file__).parents[1] / "sentcomp" / "pretrained"
@@ -24,9 +26,8 @@ def main(run: str, name: str) -> None:
     (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n", "utf-8")
     for file in FILES:
         shutil.copyfile(Path(run, file), folder / file)
-    tokenizer = json.loads(Path(run, "tokenizer.json").read_text("utf-8"))
-    compact = json.dumps(tokenizer, ensure_ascii=False, separators=(",", ":"))  # a third smaller
-    (folder / "tokenizer.json").write_text(compact, "utf-8")
+    tokenizer = Tokenizer.from_file(str(Path(run, "tokenizer.json")))
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)  # a third smaller
     write_embedding_modules(folder)
 
 

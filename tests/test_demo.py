@@ -81,7 +81,6 @@ def test_storing_and_searching_text_and_files(page, base, tmp_path):
     expect(sizes).to_contain_text("50,000 characters")
 
 
-@in_browser
 def test_typing_a_query_decodes_each_record_once(base, monkeypatch):
     views, text = RecordViews(base), "The disk was full.\nKnead the dough."
     first = views.search("baking bread", text, None)
@@ -91,6 +90,7 @@ def test_typing_a_query_decodes_each_record_once(base, monkeypatch):
     assert second.index("The disk was full.") < second.index("Knead the dough.")
 
 
+@in_browser
 def test_sliding_between_two_sentences(page, base):
     start, end = base.decode(base.embed([SENTENCES[4], SENTENCES[9]]))
     expect(page.locator("#guess")).to_contain_text(f"{start}A best guess")
