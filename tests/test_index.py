@@ -13,8 +13,8 @@ from index_kit import SENTENCES, STORY, sql
 from sentcomp import Index, SentComp
 from sentcomp.evaluation import index_bench
 from sentcomp.evaluation.index_filling import fill
-from sentcomp.index import blocks, changes, coding, database
-from sentcomp.index.filters import parse_filter
+from sentcomp.index.query.filters import parse_filter
+from sentcomp.index.store import blocks, changes, coding, database
 from sentcomp.records.scan import scan
 from sentcomp.reporting.speed import format_index_bench
 

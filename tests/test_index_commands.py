@@ -14,9 +14,9 @@ from conftest import ROOT
 from index_kit import SENTENCES, STORY, contents, flip_in, write_files
 
 from sentcomp import Index
-from sentcomp.index.entries import Choices
-from sentcomp.index.ignoring import leave_out_ignored
-from sentcomp.index.walking import Argument
+from sentcomp.index.folders.ignoring import leave_out_ignored
+from sentcomp.index.folders.walk import Argument
+from sentcomp.index.store.entries import Choices
 from sentcomp.runtime import terminal
 
 PROJECT = {

@@ -12,7 +12,7 @@ from conftest import ROOT
 from index_kit import SENTENCES, contents, flip_in, pdf_of, write_files
 
 from sentcomp import Index
-from sentcomp.index import walking
+from sentcomp.index.folders import walk as walking
 
 PICTURE = base64.b64encode(random.Random(0).randbytes(9000)).decode()
 PAGE = f"""<html><head><title>Ferries</title>

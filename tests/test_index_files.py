@@ -13,8 +13,8 @@ import pytest
 from index_kit import FILES, SENTENCES, STORY, contents, write_files
 
 from sentcomp import Index
-from sentcomp.index import coding
-from sentcomp.index.entries import Origin
+from sentcomp.index.store import coding
+from sentcomp.index.store.entries import Origin
 
 NOTES = {"a.txt": b"The dog left.", "b.txt": b"A horse saw the river.", "sub/c.txt": b"A ferry."}
 TABLE = "n,text,team\r\n1,A dog.,red\r\n2,A horse.,blue\r\n"

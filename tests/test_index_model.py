@@ -8,7 +8,7 @@ import pytest
 from index_kit import SENTENCES, contents, flip, killed, write_files
 
 from sentcomp import Index
-from sentcomp.index import blocks, changes, coding
+from sentcomp.index.store import blocks, changes, coding
 
 NAMES = [f"{folder}{name}" for folder in ("", "x/", "y/") for name in ("a.txt", "b.htm", "t.csv")]
 STEPS = 12

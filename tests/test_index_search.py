@@ -16,8 +16,9 @@ from conftest import ROOT
 from index_kit import SENTENCES, STORY, contents, flip_in, killed, sql, write_files
 
 from sentcomp import Index
-from sentcomp.index import Hit, blocks
-from sentcomp.index.passages import passages
+from sentcomp.index import Hit
+from sentcomp.index.store import blocks
+from sentcomp.index.text.passages import passages
 
 VALUES = [0, 1, 1.0, 2.5, -3, 2**60, 2**60 + 1, True, False, None, "", "1", "app", "x' OR 1=1 --"]
 KEYS = ["team", "a.b", "'); DROP TABLE blocks; --"]

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from index_kit import SENTENCES, STORY
 
 from sentcomp import Index
-from sentcomp.index import word_lists
-from sentcomp.index.entries import digest_of
-from sentcomp.index.packing import pack_series, unpack_series
-from sentcomp.index.passages import LONGEST, SHORTEST, passages, sentences
-from sentcomp.index.word_lists import Contents, Pairs, WordList
-from sentcomp.index.words import TERM_BITS, common_terms, fold, stem_of, terms
+from sentcomp.index.store import word_lists
+from sentcomp.index.store.entries import digest_of
+from sentcomp.index.store.packing import pack_series, unpack_series
+from sentcomp.index.store.word_lists import Contents, Pairs, WordList
+from sentcomp.index.text.passages import LONGEST, SHORTEST, passages, sentences
+from sentcomp.index.text.words import TERM_BITS, common_terms, fold, stem_of, terms
 
 quick = settings(max_examples=50, derandomize=True, deadline=None, database=None)
 

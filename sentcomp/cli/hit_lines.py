@@ -6,8 +6,8 @@ import os
 import re
 import sys
 
-from ..index.hits import Found, Hit
-from ..index.phrases import Phrase, matched_words
+from ..index.query.hits import Found, Hit
+from ..index.query.phrases import Phrase, matched_words
 from ..runtime.terminal import printable
 
 # A terminal's codes. The first three are grep's.

@@ -58,14 +58,14 @@ def add_commands(commands: Commands) -> None:
 
 
 def index(arguments: Namespace) -> None:
-    from ..index.collection import coder_for, open_file
-    from ..index.dry_run import foresee, scratch_copy
-    from ..index.globs import matcher
-    from ..index.index_file import refuse_folder
-    from ..index.intake import Settings
-    from ..index.mending import made_sound
-    from ..index.sync import Sync, refuse_empty_folders
-    from ..index.walking import find_arguments
+    from ..index.api import coder_for, open_file
+    from ..index.folders.dry_run import foresee, scratch_copy
+    from ..index.folders.reading import Settings
+    from ..index.folders.update import Sync, refuse_empty_folders
+    from ..index.folders.walk import find_arguments
+    from ..index.query.globs import matcher
+    from ..index.store.index_file import refuse_folder
+    from ..index.store.repair import made_sound
 
     out, options = arguments.out, options_from(ReadOptions, arguments)
     settings = Settings(

@@ -40,8 +40,8 @@ def add_commands(commands: Commands) -> None:
 
 
 def list_entries(arguments: Namespace) -> None:
-    from ..index.collection import open_existing
-    from ..index.listing import entries
+    from ..index.api import open_existing
+    from ..index.folders.listing import entries
 
     with open_existing(arguments.file, arguments.model) as file:
         for entry in entries(file, arguments.rows, arguments.gone):
@@ -53,8 +53,8 @@ def list_entries(arguments: Namespace) -> None:
 
 
 def extract(arguments: Namespace) -> None:
-    from ..index.collection import open_existing
-    from ..index.extract import extract as extract_all
+    from ..index.api import open_existing
+    from ..index.folders.extract import extract as extract_all
 
     with open_existing(arguments.file, arguments.model, salvage=True) as file:
         count = extract_all(file, arguments.out, arguments.overwrite, arguments.gone)
@@ -65,10 +65,10 @@ def extract(arguments: Namespace) -> None:
 
 
 def remove(arguments: Namespace) -> None:
-    from ..index.collection import open_existing
-    from ..index.entries import Id
-    from ..index.removal import known_ids
-    from ..index.removal import remove as remove_all
+    from ..index.api import open_existing
+    from ..index.store.entries import Id
+    from ..index.store.erasure import known_ids
+    from ..index.store.erasure import remove as remove_all
 
     with open_existing(arguments.file, arguments.model) as file:
         catalog = file.whole_catalog()
@@ -91,8 +91,8 @@ def remove(arguments: Namespace) -> None:
 
 
 def verify(arguments: Namespace) -> None:
-    from ..index.collection import open_existing
-    from ..index.rebuilding import verify as verify_all
+    from ..index.api import open_existing
+    from ..index.store.rebuilding import verify as verify_all
 
     with open_existing(arguments.file, arguments.model, salvage=True) as file:
         sound, names, lost, fault = verify_all(file)

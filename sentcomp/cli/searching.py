@@ -90,13 +90,13 @@ def search(arguments: Namespace) -> None:
     if not query.strip():
         raise ValueError("the query is empty; give some words to search for")
     from ..codec.checks import checked_texts
-    from ..index.collection import open_existing
-    from ..index.exact import search_exactly
-    from ..index.filters import parse_filter
-    from ..index.searching import ALL, Request
-    from ..index.searching import search as search_by_meaning
-    from ..index.selection import Selection
-    from ..index.staleness import stale_files
+    from ..index.api import open_existing
+    from ..index.query.exact import search_exactly
+    from ..index.query.filters import parse_filter
+    from ..index.query.freshness import stale_files
+    from ..index.query.search import ALL, Request
+    from ..index.query.search import search as search_by_meaning
+    from ..index.query.selection import Selection
     from .hit_lines import as_json, as_lines
 
     where = parse_filter(arguments.where) if arguments.where else None

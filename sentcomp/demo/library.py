@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from ..codec import SentComp
 from ..index import Index
-from ..index.coding import Coder, Job
-from ..index.entries import Origin, Stored
-from ..index.hits import Found
-from ..index.landmarks import Landmarks
-from ..index.phrases import matched_words
-from ..index.searching import Request, search
+from ..index.query.hits import Found
+from ..index.query.phrases import matched_words
+from ..index.query.search import Request, search
+from ..index.store.coding import Coder, Job
+from ..index.store.entries import Origin, Stored
+from ..index.text.cutting import Landmarks
 from ..sources.sentences import cut_at_sentences
 from .markup import MOST_IN_A_FIELD, check_size, note, own_text
 from .texts import Text

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import zstandard
 
 from ..codec import SentComp
-from ..index.landmarks import Landmarks, cut
+from ..index.text.cutting import Landmarks, cut
 from ..sources.sentences import cut_at_sentences
 from .markup import note
 from .texts import Text

@@ -5,11 +5,11 @@ from collections import Counter
 import numpy as np
 
 from ..index import Index
-from ..index.coding import Coded
-from ..index.entries import Kind, Stored
-from ..index.metadata import Metadata
-from ..index.passages import passages
-from ..index.words import TERM_BITS, common_terms, terms
+from ..index.store.coding import Coded
+from ..index.store.entries import Kind, Stored
+from ..index.store.metadata import Metadata
+from ..index.text.passages import passages
+from ..index.text.words import TERM_BITS, common_terms, terms
 from ..records.framing import as_segmented
 from ..runtime.terminal import progress
 

@@ -4,11 +4,11 @@ import bisect
 from typing import NamedTuple
 
 from ..index import Index
-from ..index.entries import Id
-from ..index.format_1 import Format1
-from ..index.hits import Fetcher, checked_texts_of
-from ..index.landmarks import Landmarks
-from ..index.passages import line_end_of
+from ..index.query.hits import Fetcher, checked_texts_of
+from ..index.store.entries import Id
+from ..index.store.format_1 import Format1
+from ..index.text.cutting import Landmarks
+from ..index.text.passages import line_end_of
 
 
 class Excerpt(NamedTuple):

@@ -3,7 +3,7 @@
 import re
 
 from ..index import Index
-from ..index.entries import Id
+from ..index.store.entries import Id
 
 _INT = re.compile("0|-?[1-9][0-9]{0,18}")
 

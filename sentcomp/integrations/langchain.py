@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from ..index import Hit, Index
-from ..index.collection import Model
-from ..index.entries import Id
+from ..index.api import Model
+from ..index.store.entries import Id
 from ..runtime.bundled import RECORD_MODEL
 from ..runtime.extras import from_extra
 from .ids import stored_id

@@ -14,12 +14,12 @@ from typing import Annotated, Any
 from .. import __version__
 from ..codec import SentComp
 from ..index import Hit, Index
-from ..index.exact import search_exactly
-from ..index.filters import parse_filter
-from ..index.index_file import check_exists
-from ..index.searching import ALL, Request, search
-from ..index.selection import Selection
-from ..index.staleness import stale_files
+from ..index.query.exact import search_exactly
+from ..index.query.filters import parse_filter
+from ..index.query.freshness import stale_files
+from ..index.query.search import ALL, Request, search
+from ..index.query.selection import Selection
+from ..index.store.index_file import check_exists
 from ..runtime.extras import from_extra
 from ..runtime.output import JsonObject
 from ..runtime.terminal import describe_error, excerpt, one_line

@@ -1,0 +1,1 @@
+"""Searching: ranking, exact matches, filters and hits."""

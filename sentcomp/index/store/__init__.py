@@ -1,0 +1,1 @@
+"""The index's file: its format, reading, writing, erasure, repair and migration."""

@@ -1,0 +1,1 @@
+"""Text as an index sees it: passages and words."""
