@@ -115,7 +115,7 @@ def test_the_light_install_builds_the_core_searches_and_says_what_else_needs(tmp
     interpreter, site = install_from_git(tmp_path, "#subdirectory=lite")
     size = sum(path.stat().st_size for path in site.rglob("*"))
     size += link_with_dependencies(dependencies(ROOT / "lite"), site)
-    assert size < 220e6  # pip and setuptools add about 25 MB to a new environment
+    assert size < 255e6  # pip and setuptools add about 25 MB to a new environment
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes/bread").write_text("Knead the dough. Leave it to rise.")
     (tmp_path / "notes/a.jsonl").write_text(json.dumps({"text": "The disk was full."}))

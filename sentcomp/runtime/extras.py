@@ -10,7 +10,7 @@ from types import ModuleType
 FULL_INSTALL_ONLY = {
     *("accelerate", "datasets", "evaluate", "filelock", "jinja2", "matplotlib", "nltk"),
     *("onnx_ir", "onnxscript", "pandas", "pyarrow", "safetensors", "torch", "transformers"),
-    *("xxhash", "yaml"),
+    "xxhash",
 }
 # The extras that `./lite` offers too.
 LIGHT_EXTRAS = {"documents", "langchain", "mcp"}
