@@ -1,4 +1,4 @@
-"""Output that appears whole or not at all, and replaces nothing unasked."""
+"""Output that appears whole or not at all, replaces nothing unasked, and stays private."""
 
 import errno
 import gc
@@ -6,14 +6,18 @@ import json
 import os
 import re
 import shutil
+import stat
+import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 # A record whose keys depend on what was run, such as `results.json`.
 JsonObject = dict[str, Any]
+
+_GROUP, _OTHERS = stat.S_IRWXG, stat.S_IRWXO
 
 
 def check_free(target: Path, overwrite: bool = False) -> None:
@@ -44,6 +48,53 @@ def atomic_write(target: Path, overwrite: bool = False) -> Iterator[Path]:
         draft.replace(target)
     finally:
         remove(draft)
+
+
+@contextmanager
+def as_private_as(inputs: Iterable[str | Path | None], target: str | Path) -> Iterator[None]:
+    """Close whatever is created meanwhile to those who cannot read all of `inputs`.
+
+    It narrows the process's umask, so it reaches drafts, libraries' files and child processes.
+
+    Args:
+        inputs: files and folders. Standard input ("-") counts as private. `None`, and a name that
+            is not on disk, such as a Hub id, count for nothing.
+        target: where the output goes. What it replaces there counts as one more input.
+    """
+    target = Path(target).resolve()
+    parent = next(folder for folder in target.parents or [target] if folder.exists()).stat()
+    inherits_group = parent.st_mode & stat.S_ISGID or sys.platform in ("darwin", "win32")
+    group = parent.st_gid if inherits_group else os.getegid()
+    names = [name for name in inputs if name]
+    closed = _GROUP | _OTHERS if "-" in names else 0
+    for path in (each for name in [*names, target] for each in _guards(Path(name), target)):
+        with suppress(OSError):
+            closed |= _closed_bits(path.stat(), group)
+        if closed == _GROUP | _OTHERS:
+            break
+    previous = os.umask(_GROUP | _OTHERS)
+    os.umask(previous | closed)
+    try:
+        yield
+    finally:
+        os.umask(previous)
+
+
+def _guards(source: Path, target: Path) -> Iterator[Path]:
+    """All in `source`, and the folders above it but for those that shelter `target` as well."""
+    if source.exists():
+        source = source.resolve()
+        yield from (x for x in (source, *source.parents) if x not in target.parents or x == source)
+        yield from source.rglob("*")
+
+
+def _closed_bits(status: os.stat_result, group: int) -> int:
+    """The permissions to withhold from a copy of this file that will belong to `group`."""
+    needed = stat.S_IXOTH if stat.S_ISDIR(status.st_mode) else stat.S_IROTH
+    group_may, others_may = status.st_mode & needed << 3, status.st_mode & needed
+    if group_may and others_may:
+        return 0
+    return _OTHERS if group_may and status.st_gid == group else _GROUP | _OTHERS
 
 
 @contextmanager
