@@ -14,7 +14,7 @@ from sentcomp.index.store import word_lists
 from sentcomp.index.store.entries import digest_of
 from sentcomp.index.store.packing import pack_series, unpack_series
 from sentcomp.index.store.word_lists import Contents, Pairs, WordList
-from sentcomp.index.text.passages import LONGEST, SHORTEST, passages, sentences
+from sentcomp.index.text.passages import LONGEST_WHOLE, passages, sentences
 from sentcomp.index.text.words import TERM_BITS, common_terms, fold, stem_of, terms
 
 quick = settings(max_examples=50, derandomize=True, deadline=None, database=None)
@@ -26,7 +26,7 @@ def test_passages_join_to_give_the_text_and_know_their_places(parts):
     text = "".join(parts) + "\n"
     cut = list(passages(text))
     assert "".join(passage.text for passage in cut) == text
-    assert all(SHORTEST <= len(passage.text) <= LONGEST for passage in cut[:-1])
+    assert all(0 < len(passage.text) <= LONGEST_WHOLE for passage in cut)
     for own, start, line in cut:
         assert text.startswith(own, start) and line == 1 + text.count("\n", 0, start)
         assert "".join(own[span] for span in sentences(own)).split() == own.split()

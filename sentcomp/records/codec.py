@@ -61,12 +61,16 @@ class RecordCodec:
 
     def to_records(self, texts: list[str], searchable: bool) -> list[bytes]:
         """See `SentComp.to_bytes`."""
-        coder = self._bodies  # first, so that a refusal comes at once
+        _ = self._bodies  # first, so that a refusal comes at once
         signs = list(map(bytes, self.signs(texts))) if searchable else [b""] * len(texts)
+        bodies = self.to_records_given(texts, signs)
+        return [own + body for own, body in zip(signs, bodies, strict=True)]
+
+    def to_records_given(self, texts: list[str], signs: list[bytes]) -> list[bytes]:
+        """The body that follows each text's signs. Any signs will do; its own make it shortest."""
         size = sum(len(text.encode()) for text in texts)
         with progress("Writing records", size, "bytes", leave=False) as bar:
-            bodies = coder.write(texts, signs, bar.update)
-        return [own + body for own, body in zip(signs, bodies, strict=True)]
+            return self._bodies.write(texts, signs, bar.update)
 
     def from_records(self, records: list[bytes], searchable: bool) -> list[str]:
         """See `SentComp.from_bytes`."""

@@ -88,7 +88,7 @@ class Coder:
             unknown = (piece for piece in batch if not piece.known)
             by_document = itertools.groupby(unknown, lambda piece: id(piece.coded))
             fresh = self._store([[each.passage.text for each in own] for _, own in by_document])
-            for (text, start, line, page, lines, is_data), coded, known, _ in batch:
+            for (text, start, line, page, lines, is_data, _), coded, known, _ in batch:
                 kind, signs, body, *_ = known or next(fresh)
                 is_blank = is_data or not text.strip()
                 coded.passages.append(Stored(kind, signs, body, start, line, is_blank, page, lines))

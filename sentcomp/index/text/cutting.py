@@ -1,6 +1,7 @@
-"""Cutting a document where its pages and its base64 begin and end, and then into passages."""
+"""Cutting a document at its pages, sections, definitions and base64, and then into passages."""
 
 import itertools
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
@@ -8,9 +9,13 @@ from typing import NamedTuple, Self
 
 from ...sources.documents import base64_spans
 from ..store.entries import LineMarks, Stored
-from .passages import line_end_of, passages
+from .outline import Headings, Span, outline
+from .passages import LONGEST_WHOLE, line_end_of, passages
 
 _DATA_CHARACTERS = 4096  # no search decodes such a passage, so it may be long
+_SHORTEST_CODE = 100  # less joins the definition that follows it
+_LONGEST_HEADING = 160
+_TITLE_LINES = re.compile(r".*+(?:\n[-=~^]{3,}+)?\s*+")
 
 
 class Landmarks(NamedTuple):
@@ -18,6 +23,7 @@ class Landmarks(NamedTuple):
 
     page_starts: tuple[int, ...] = ()  # in characters
     lines: LineMarks = ()
+    headings: Headings = ()
 
     @classmethod
     def of(cls, stored: Iterable[Stored]) -> Self:
@@ -45,18 +51,41 @@ class Cut(NamedTuple):
     page: int
     lines: LineMarks
     is_data: bool
+    heading: str = ""  # the titles of what it is inside of, and does not itself start
 
 
-def _parts(text: str, page_starts: tuple[int, ...]) -> Iterator[tuple[str, bool]]:
+def _outline_edges(text: str, spans: list[Span]) -> Iterator[int]:
+    """Where spans start and stop. A heading stays with what follows, and a short function whole."""
+    edges: dict[int, bool] = {}
+    whole_until = 0
+    for span in spans:
+        if span.start >= whole_until and span.kind != "table":
+            is_code = span.kind == "definition"
+            edges |= dict.fromkeys([span.start, span.stop], is_code)
+            if is_code and span.stop - span.start <= LONGEST_WHOLE - _SHORTEST_CODE:
+                whole_until = span.stop
+    starts = (span.start for span in spans if span.kind == "section")
+    after_titles = {title.end() for start in starts if (title := _TITLE_LINES.match(text, start))}
+    last = 0
+    for edge, is_code in sorted(edges.items()):
+        if edge - last >= _SHORTEST_CODE if is_code else edge not in after_titles:
+            yield (last := edge)
+
+
+def _parts(text: str, edges: set[int], spans: list[Span]) -> Iterator[tuple[str, bool]]:
     """Each passage's text, and whether it is data."""
     data_edges = list(itertools.chain.from_iterable(base64_spans(text)))
-    edges = sorted({0, len(text), *page_starts, *data_edges})
-    for start, stop in itertools.pairwise(edges) if text else [(0, 0)]:
+    definitions = [span.start for span in spans if span.kind == "definition"]
+    ordered = sorted({0, len(text), *edges, *data_edges})
+    for start, stop in itertools.pairwise(ordered) if text else [(0, 0)]:
         part = text[start:stop]
         is_only_punctuation = not any(map(str.isalnum, part))  # as between two pictures
+        has_definition = bisect_left(definitions, start) < bisect_left(definitions, stop)
         if data_edges and (bisect_right(data_edges, start) % 2 or is_only_punctuation):
             for offset in range(0, len(part), _DATA_CHARACTERS):
                 yield part[offset : offset + _DATA_CHARACTERS], True
+        elif has_definition and len(part) <= LONGEST_WHOLE:
+            yield part, False
         else:
             yield from ((passage.text, False) for passage in passages(part))
 
@@ -64,7 +93,16 @@ def _parts(text: str, page_starts: tuple[int, ...]) -> Iterator[tuple[str, bool]
 def cut(text: str, landmarks: Landmarks) -> Iterator[Cut]:
     """A document's passages, which join to give it back. There is always one."""
     line_end, start, line = line_end_of(text), 0, 1
-    for part, is_data in _parts(text, landmarks.page_starts):
+    by_line_feeds = text.replace(line_end, "\n")
+    spans = outline(by_line_feeds, landmarks.headings)
+    edges = {*landmarks.page_starts, *_outline_edges(by_line_feeds, spans)}
+    ahead = spans[::-1]
+    around: list[Span] = []
+    for part, is_data in _parts(text, edges, spans):
+        while ahead and ahead[-1].start < start:
+            around.append(ahead.pop())
+        around = [span for span in around if span.stop > start]
+        heading = "" if is_data else " > ".join(x.title for x in around)[-_LONGEST_HEADING:]
         stop, page = start + len(part), bisect_right(landmarks.page_starts, start)
-        yield Cut(part, start, line, page, landmarks.lines_within(start, stop), is_data)
+        yield Cut(part, start, line, page, landmarks.lines_within(start, stop), is_data, heading)
         start, line = stop, line + part.count(line_end)

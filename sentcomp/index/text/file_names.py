@@ -3,26 +3,27 @@
 Names are matched when a query comes, and are in no word list. So a renamed file needs no coding.
 """
 
-import re
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
-from .words import fold, fragments, stem_of, terms
-
-_CHANGE_OF_CASE = re.compile("(?<=[a-z])(?=[A-Z])")
+from .words import fold, fragments, stem_of, terms, variants
 
 
 def _title(name: str) -> str:
     """`notes/TaxReturn.md.gz` gives "TaxReturn Tax Return"."""
     stem = PurePosixPath(name.removesuffix(".gz")).stem
-    return " ".join(dict.fromkeys([stem, _CHANGE_OF_CASE.sub(" ", stem)]))
+    return f"{stem} {variants(stem)}".strip()
+
+
+def _folded(name: str) -> str:
+    return fold(name if name.isascii() else f"{name} {variants(name)}")
 
 
 class FileNames:
     def __init__(self, by_first: Mapping[int, str]) -> None:
         """`by_first` has each file's name, by the number of its first passage."""
         self._names = by_first
-        self._folded = {first: fold(name.rpartition("/")[2]) for first, name in by_first.items()}
+        self._folded = {first: _folded(name.rpartition("/")[2]) for first, name in by_first.items()}
         self._titles: dict[int, tuple[str, set[int]]] = {}
 
     def matching(self, query: str) -> dict[int, tuple[str, set[int]]]:

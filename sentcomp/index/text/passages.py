@@ -10,12 +10,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...sources import english
-from .words import is_word_character
+from .common_words import STOP_WORDS
+from .outline import ROW
+from .words import is_word_character, split_at_capitals
 
 # In characters. A passage costs about 37 bytes before its text, so it should be long. But a search
 # decodes whole passages, and one of over 127 tokens is coded without the help of its signs.
 SHORTEST, _USUAL, LONGEST = 200, 320, 520
+LONGEST_WHOLE = 1000  # a table's row or a function is not cut unless it is longer
 _SHORTEST_WRAPPED_LINE = 45
+_SHORTEST_TOPIC = 24
 
 _OTHER_STOPS = "。｡！？।॥؟۔։።፧။។"
 # White space stays with what is before it, but for a line's indentation.
@@ -26,6 +30,9 @@ _BREAK = re.compile(
 _LAST_WORD = re.compile(r"[\w.]*$")
 _ABBREVIATIONS = english.LEADING_ABBREVIATIONS | english.ABBREVIATIONS
 _LIST_ITEM = re.compile(r"\s*(?:[-*•#>|]|\d+[.)]\s)")
+_NEW_LINE = re.compile(r"\n(?:\s{0,80}\n)?(?=\w)")
+_SPEECH_OR_CODE = re.compile(r"""^\W|[,?!]["”’]|[={}\t]""")  # which goes on in the next line
+_TOPIC_WORD = re.compile(r"[^\W\d]{4,}")
 
 _WRAP, _LINE, _SENTENCE, _PARAGRAPH = range(4)  # kinds of break, weakest first
 
@@ -85,15 +92,56 @@ def _first_cut(window: str) -> int:
     return next(itertools.chain(after_space, after_word), LONGEST)
 
 
+def _topics(paragraph: str) -> set[str]:
+    return {x[:5] for x in _TOPIC_WORD.findall(paragraph.lower()) if x not in STOP_WORDS}
+
+
+def _ends_paragraph(text: str, line_end: re.Match[str]) -> bool:
+    last = text[: line_end.start()].rstrip()[-1:]
+    return last in (".", "?", "!") or (len(line_end[0]) > 1 and last not in ":;,")
+
+
+def _change_of_topic(window: str) -> int | None:
+    """Where a paragraph starts that shares no word with those before it, as in a list of notes.
+
+    One vector for both would be near neither.
+    """
+    ends = [match.end() for match in _NEW_LINE.finditer(window) if _ends_paragraph(window, match)]
+    for end, next_end in itertools.pairwise([*ends, len(window)]):
+        before, after = window[:end], window[end:next_end]
+        if _SPEECH_OR_CODE.search(before) or _SPEECH_OR_CODE.search(after):
+            return None
+        is_long = min(len(before), len(after)) >= _SHORTEST_TOPIC
+        if is_long and _topics(before).isdisjoint(_topics(after)):
+            return end
+    return None
+
+
+def _outside_row(window: str, cut: int) -> int:
+    """The same cut, or else the start or the end of the table's row that it is in."""
+    row = ROW.match(window, window.rfind("\n", 0, cut) + 1)
+    if not row or row.start() == cut:
+        return cut
+    return row.start() or (row.end() if row.end() <= LONGEST_WHOLE else cut)
+
+
 def passages(text: str) -> Iterator[Passage]:
-    """A document's passages. There is always one, and only the last is under `SHORTEST`."""
+    """The passages of a text that has no sections. There is always one."""
     line_end, start, line = line_end_of(text), 0, 1
-    while len(text) - start > LONGEST:
-        end = start + _first_cut(text[start : start + LONGEST + 1])
-        yield Passage(text[start:end], start, line)
-        line += text.count(line_end, start, end)
-        start = end
-    yield Passage(text[start:], start, line)
+    while True:
+        window = text[start : start + LONGEST_WHOLE + 1]
+        size = _change_of_topic(window[:LONGEST])
+        if not size and len(window) > LONGEST:
+            size = _outside_row(window, _first_cut(window[: LONGEST + 1]))
+        yield Passage(own := window[:size], start, line)
+        start, line = start + len(own), line + own.count(line_end)
+        if start == len(text):
+            return
+
+
+def with_heading(heading: str, text: str) -> str:
+    """A passage as the models read it, for its meaning. They know no word like `userAvatar`."""
+    return split_at_capitals(f"{heading}: {text}" if heading else text)
 
 
 def sentences(passage: str) -> list[slice]:

@@ -1,6 +1,6 @@
 """The words of a text, as the numbers that an index stores. docs/index-format.md has the rules.
 
-Those numbers are in users' files, so nothing here may ever change. That is why characters are
+Those numbers are in users' files, so no word's term may ever change. That is why characters are
 judged by Unicode 3.2, whose tables Python keeps frozen, and why the stemmer is Porter's original,
 which Snowball keeps frozen.
 """
@@ -14,6 +14,7 @@ from unicodedata import ucd_3_2_0 as unicode_3_2
 import Stemmer
 
 from .common_words import COMMON_WORDS, STOP_WORDS
+from .outline import defined_names
 
 # A term is a hash of a word's stem, and then a few bits that tell the forms of that stem apart.
 STEM_BITS, FORM_BITS = 21, 5
@@ -35,6 +36,10 @@ _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u0652]")
 _NEWER_SYMBOLS = re.compile("[\u2000-\u2bff\u2e00-\u2e7f\ufe00-\ufe6f\U0001f000-\U0001ffff]")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _HYPHENS = "\u2010\u2011"
+_CAPITAL = re.compile("[A-Z](?:(?<=[a-z].)|(?<=[A-Z0-9].)(?=[a-z]{2}))")  # that starts a part
+_LETTERS = re.compile(r"[^\W_]+")
+_UMLAUT = re.compile("[äöüøåÄÖÜØÅ\u0308]")
+_SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa", "\u0308": "e"})
 _CACHED_TOKENS = 2**16
 
 _stemmer = Stemmer.Stemmer("porter", 0)
@@ -149,3 +154,31 @@ def terms(text: str, compounds: bool = True) -> list[int]:
         if compounds:
             found += own.compounds
     return found
+
+
+def split_at_capitals(text: str) -> str:
+    """`parseHTTPHeader` becomes `parse HTTP Header`."""
+    return _CAPITAL.sub(r" \g<0>", text)
+
+
+def variants(text: str) -> str:
+    """Other words to find it by: the parts of `userAvatar`, and Mueller for Müller."""
+    found = []
+    if _CAPITAL.search(text):
+        names = (x for x in _LETTERS.findall(text) if not x.islower() and len(x) <= LONGEST_WORD)
+        found += [parts for name in names if (parts := split_at_capitals(name)) != name]
+    if _UMLAUT.search(text):
+        words = filter(_UMLAUT.search, text.lower().split())
+        found += [word.translate(_SPELT_OUT) for word in words]
+    return " ".join(found)
+
+
+def definition_term(name: str) -> int:
+    """The term of a passage that defines this name. No word has it, for none has a space."""
+    return _term(f"def {fold(name).strip('_')}")
+
+
+def listed_terms(heading: str, text: str) -> set[int]:
+    """All that a passage is listed for."""
+    words = f"{heading}\n{text}"
+    return {*terms(words), *terms(variants(words)), *map(definition_term, defined_names(text))}
