@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import ROOT, flags, make_sentences, python
-from huggingface_hub import DatasetCard, ModelCard, constants
+from huggingface_hub import DatasetCard, HfApi, ModelCard, constants
 from stand_in_hub import DROP, TOKEN, USER, Repository, StandInHub
 
 from sentcomp import SentComp
@@ -53,8 +53,8 @@ def usage_code(repository):
 def test_a_stranger_runs_the_cards_code_on_what_was_pushed(
     hub, sentcomp, codec, tiny_run, dataset_folder, tmp_path
 ):
-    assert sentcomp("push", "sentcomp-small", "someone/small").code == 0
-    assert sentcomp("push", dataset_folder, "someone/stories", "--private").code == 0
+    assert sentcomp("push", "sentcomp-small", "someone/small", "--public").code == 0
+    assert sentcomp("push", dataset_folder, "someone/stories").code == 0
     model, dataset = hub.repositories["someone/small"], hub.repositories["datasets/someone/stories"]
     assert dataset.private and not model.private
     texts = ["Put [SEP] after  Zoë.", "It rained."]
@@ -108,7 +108,19 @@ def test_to_folder_writes_what_push_uploads(hub, sentcomp, tiny_run, tmp_path):
     written = {x.relative_to(tmp_path / "out").as_posix(): x.read_bytes() for x in paths}
     assert "onnx/encoder_model.onnx" in written
     assert written == hub.repositories["someone/tiny"].files
-    sentcomp("push", tiny_run, "someone/tiny", "--private").fails_with("is public")
+    assert "stays private" in sentcomp("push", tiny_run, "someone/tiny", "--public").err
+
+
+def test_a_push_replaces_a_datasets_shards_all_at_once(hub, sentcomp, dataset_folder, monkeypatch):
+    # With Xet this would commit in batches. The stand-in has no Xet, so only the route is tested.
+    monkeypatch.delattr(HfApi, "upload_folder")
+    old = {"train/00000.arrow": b"old", "train/00001.arrow": b"old", "notes.md": b"mine"}
+    repository = hub.repositories["datasets/a/b"] = Repository(True, dict(old))
+    hub.faults["/commit/"] = [403]
+    sentcomp("push", dataset_folder, "a/b").fails_with("refused")
+    assert repository.files == old
+    assert sentcomp("push", dataset_folder, "a/b").code == 0 and len(repository.commits) == 1
+    assert b"old" not in repository.files.values() and "notes.md" in repository.files
 
 
 def test_a_bare_name_is_never_pushed_to_its_owners_public_repository(
@@ -134,6 +146,7 @@ def test_a_model_that_writes_records_loads_from_the_hub_without_torch(hub, tmp_p
         print(sentcomp.SentComp.from_pretrained("someone/records").to_bytes("A dog left."))
         assert "torch" not in sys.modules"""
     expected = SentComp.from_pretrained(folder).to_bytes("A dog left.")
+    (tmp_path / "someone").mkdir()  # a folder with its owner's name does not hide it
     for offline in ("0", "1"):
         environment = fresh_client(hub, tmp_path) | {"HF_HUB_OFFLINE": offline}
         assert python("-c", script, env=environment, cwd=tmp_path).stdout == f"{expected}\n"
@@ -151,7 +164,7 @@ def test_training_pushes_during_and_after_and_leaks_no_token(
 
     outcome = sentcomp(*command, "--hub_token", TOKEN)
     repository = hub.repositories["someone/tiny"]
-    assert repository.commits[0] == "Training in progress: checkpoint-4"
+    assert repository.private and repository.commits[0] == "Training in progress: checkpoint-4"
     assert (
         repository.files["model.safetensors"] == (tmp_path / "run/model.safetensors").read_bytes()
     )

@@ -4,7 +4,7 @@ from argparse import ArgumentTypeError, Namespace
 from pathlib import Path
 
 from ..runtime.bundled import bundled_folder
-from ..runtime.output import check_free
+from ..runtime.output import as_private_as, check_free
 from ..runtime.terminal import logger
 from .loading import load_codec, quiet_transformers
 from .parsing import Commands, add_command, add_model, positive
@@ -22,7 +22,17 @@ def add_commands(commands: Commands) -> None:
         "name", metavar="DIR", help="a model, a prepared dataset, or a bundled model's name"
     )
     parser.add_argument("repo_id", nargs="?", metavar="OWNER/NAME")
-    parser.add_argument("--private", action="store_true", help="create the repository as private")
+    visibility = parser.add_mutually_exclusive_group()
+    visibility.add_argument(
+        "--public",
+        dest="private",
+        action="store_const",
+        const=False,
+        help="let others see a new repository, which is otherwise private",
+    )
+    visibility.add_argument(
+        "--private", action="store_const", const=True, help="refuse a repository that is public"
+    )
     parser.add_argument("--revision", metavar="BRANCH", help="push to this branch, and not to main")
     parser.add_argument(
         "--to-folder", type=Path, metavar="DIR", help="write there instead of uploading"
@@ -48,13 +58,14 @@ def push(arguments: Namespace) -> None:
     quiet_transformers()
     if arguments.to_folder:
         check_free(arguments.to_folder)
-        publish.write_published_form(
-            publication(linked=False), arguments.to_folder, arguments.repo_id
-        )
+        with as_private_as([arguments.name], arguments.to_folder):
+            publish.write_published_form(
+                publication(linked=False), arguments.to_folder, arguments.repo_id
+            )
         logger.info(f"wrote {arguments.to_folder}, and uploaded nothing")
     else:
         destination = publish.Destination(
-            arguments.repo_id, arguments.private or None, revision=arguments.revision
+            arguments.repo_id, arguments.private, revision=arguments.revision
         )
         publish.push(publication(linked=True), destination)
 

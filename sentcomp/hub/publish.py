@@ -11,8 +11,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
-from huggingface_hub import CommitOperationAdd, HfApi, ModelCardData, get_token
+from huggingface_hub import (
+    CommitOperationAdd,
+    CommitOperationDelete,
+    HfApi,
+    ModelCardData,
+    get_token,
+)
 from huggingface_hub.utils import (
+    filter_repo_objects,
     get_session,
     hf_raise_for_status,
     parse_ratelimit_headers,
@@ -69,7 +76,10 @@ def _explain(error: Exception) -> tuple[int, str, int]:
 
 
 class Destination:
-    """A Hub repository. Making one checks its id and that there is a token."""
+    """A Hub repository. Making one checks its id and that there is a token.
+
+    A new repository is private unless `private` is false. If it is true, a public one is refused.
+    """
 
     def __init__(
         self,
@@ -146,14 +156,19 @@ class Destination:
             return
         created = self._call(
             lambda: self._api.create_repo(
-                self.repo_id, repo_type=repo_type, private=self._private, exist_ok=True
+                self.repo_id, repo_type=repo_type, private=self._private is not False, exist_ok=True
             )
         )
         self.repo_id = created.repo_id  # a bare name has now gained its owner
-        if self._private and self._is_public(repo_type):
+        is_public = self._is_public(repo_type)
+        if is_public and self._private:
             raise PermissionError(
                 f"{self.repo_id} exists and is public; make it private, or choose another id"
             )
+        if not is_public and self._private is False:
+            logger.warning(f"{self.repo_id} exists and stays private; change that in its settings")
+        else:
+            logger.info(f"{self.repo_id} is {'public' if is_public else 'private'}")
         if revision := self._revision:
             self._call(
                 lambda: self._api.create_branch(
@@ -175,7 +190,7 @@ class Destination:
     def retry_command(self, name: str | Path) -> str:
         """The command that pushes `name` to this very place, and as privately."""
         words = ["sentcomp", "push", str(name), self.repo_id]
-        words += ["--private"] if self._private else []
+        words += {True: ["--private"], False: ["--public"], None: []}[self._private]
         return shlex.join(words + (["--revision", self._revision] if self._revision else []))
 
     def check_access(self, licence: str | None) -> None:
@@ -191,15 +206,24 @@ class Destination:
     def upload(self, folder: Path, repo_type: str, message: str) -> None:
         """Commit the folder's files, and remove stale ones. It raises what `create` does."""
         self.create(repo_type)
-        self._call(
-            lambda: self._api.upload_folder(
-                repo_id=self.repo_id,
-                repo_type=repo_type,
-                revision=self._revision,
-                folder_path=folder,
-                commit_message=message,
-                delete_patterns=_STALE[repo_type],
-            )
+        self._call(lambda: self._commit(folder, repo_type, message))
+
+    def _commit(self, folder: Path, repo_type: str, message: str) -> None:
+        """In one commit. `upload_folder` makes several of a large folder, and may stop midway."""
+        paths = sorted(path for path in folder.rglob("*") if path.is_file())
+        files = {path.relative_to(folder).as_posix(): path for path in paths}
+        held = self._api.list_repo_files(self.repo_id, repo_type=repo_type, revision=self._revision)
+        stale = set(filter_repo_objects(held, allow_patterns=_STALE[repo_type])) - files.keys()
+        operations = [
+            *map(CommitOperationDelete, sorted(stale)),
+            *(CommitOperationAdd(name, path) for name, path in files.items()),
+        ]
+        self._api.create_commit(
+            self.repo_id,
+            operations,
+            commit_message=message,
+            repo_type=repo_type,
+            revision=self._revision,
         )
 
 
