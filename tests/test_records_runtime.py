@@ -239,4 +239,6 @@ def test_vectors_follow_a_hook_and_an_adapter(model):
     ).eval()
     assert np.abs(model.encode(TEXTS) - plain).max() > 0.02
     np.testing.assert_allclose(model.encode(TEXTS), by_torch(model, TEXTS), atol=1e-4)
-    assert SentComp.from_pretrained(FINE_TUNED).from_bytes(model.to_bytes(TEXTS)) == TEXTS
+    assert (
+        SentComp.from_pretrained(FINE_TUNED).from_bytes(model.to_bytes(TEXTS), check=False) == TEXTS
+    )

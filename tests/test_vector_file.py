@@ -1,6 +1,7 @@
 import codecs
 import gzip
 import json
+import os
 import resource
 import signal
 from pathlib import Path
@@ -158,3 +159,22 @@ def test_a_released_file_still_decodes(sentcomp):
     released = Path(__file__).parent / "released"
     sentences = json.loads((released / "small-sentences.json").read_text("utf-8"))
     assert sentcomp("decode", released / "small-format-1.parquet").out == "\r\n".join(sentences)
+
+
+def test_rows_that_cannot_come_back_are_refused_by_name(sentcomp, tmp_path):
+    table, out = tmp_path / "a.csv", tmp_path / "a.parquet"
+    table.write_text("id,text\n1,it rained.\n2,It Snowed.\n")
+    command = ("encode", table, "--model", "sentcomp-tiny", "--out", out)
+    sentcomp(*command).fails_with("1 row(s)", "a.csv, line 3", "sentcomp-base", "--inexact")
+    assert not out.exists()
+    assert "line 3" in sentcomp(*command, "--inexact").err and out.exists()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs Unix permissions")
+def test_a_private_file_stays_private_there_and_back(sentcomp, tmp_path):
+    diary, encoded, back = (tmp_path / name for name in ("diary.txt", "x.parquet", "back.txt"))
+    diary.write_text("It rained.")
+    diary.chmod(0o600)
+    sentcomp("encode", diary, "--out", encoded, "--model", "sentcomp-base")
+    sentcomp("decode", encoded, "--out", back)
+    assert [path.stat().st_mode & 0o777 for path in (encoded, back)] == [0o600, 0o600]

@@ -13,7 +13,7 @@ _OTHER_TEXT = {"sms": "Text messages", "reviews": "Review sentences", "posts": "
 _RELEASE_JOBS = {
     "embed": "`embed`, for each sentence",
     "to_bytes": "`to_bytes`, for each sentence",
-    "from_bytes": "`from_bytes`, for each sentence",
+    "from_bytes": "`from_bytes(check=False)`, for each sentence",
     "add": "`Index.add` of the book",
     "query": "One query, with the model loaded",
     "shell": "`sentcomp search` from the shell",
@@ -139,7 +139,7 @@ def base_damage() -> Rows:
     rows = [[f"{run['records']:,} records", "A wrong text", "An error", "The right text"]]
     for kind, counts in run["outcomes"].items():
         shares = (counts.get(key, 0) / run["records"] for key in ("wrong", "error", "right"))
-        rows.append([kind, *(f"{share:.0%}" for share in shares)])
+        rows.append([kind, *(f"{share:.1%}" for share in shares)])
     return rows
 
 

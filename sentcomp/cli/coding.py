@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..evaluation.options import STORAGE_TYPES, Condition
 from ..runtime.bundled import DEFAULT_MODEL, bundled_folder
-from ..runtime.output import atomic_write
+from ..runtime.output import as_private_as, atomic_write
 from ..runtime.terminal import printable
 from ..sources.options import ReadOptions
 from ..sources.readers import format_titles
@@ -29,6 +29,9 @@ def add_commands(commands: Commands) -> None:
         "--dtype", choices=STORAGE_TYPES, default="float32", help="how to store vectors"
     )
     parser.add_argument("--lines", action="store_true", help="one row for each line of a text file")
+    parser.add_argument(
+        "--inexact", action="store_true", help="accept rows that their vectors cannot give back"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
     add_options(parser, ReadOptions)
 
@@ -58,12 +61,15 @@ def encode(arguments: Namespace) -> None:
     from ..sources.finding import LocalSource, open_sources
 
     _check_output_file(arguments)
-    with open_sources([arguments.source], options_from(ReadOptions, arguments)) as sources:
+    with (
+        as_private_as([arguments.source], arguments.out),
+        open_sources([arguments.source], options_from(ReadOptions, arguments)) as sources,
+    ):
         if len(sources) > 1:
             raise ValueError(f"{arguments.source}: is a folder; encode takes one file at a time")
         if isinstance(sources[0], LocalSource):
             sources[0].require_text_or_table()
-        from ..storage.vector_file import encode_file
+        from ..codec.vector_file import encode_file
 
         encode_file(
             load_codec(arguments),
@@ -73,13 +79,14 @@ def encode(arguments: Namespace) -> None:
             lines=arguments.lines,
             column=arguments.column,
             overwrite=arguments.overwrite,
+            allow_inexact=arguments.inexact,
         )
 
 
 def decode(arguments: Namespace) -> None:
     if arguments.out:
         _check_output_file(arguments)
-    from ..storage.vector_file import VectorFile
+    from ..codec.vector_file import VectorFile
 
     file = VectorFile(arguments.vectors)
     if arguments.model is None:
@@ -88,7 +95,11 @@ def decode(arguments: Namespace) -> None:
         load_codec(arguments), arguments.out.suffix.lower() if arguments.out else ""
     )
     if arguments.out:
-        with atomic_write(arguments.out, arguments.overwrite) as draft, draft.open("wb") as out:
+        with (
+            as_private_as([arguments.vectors], arguments.out),
+            atomic_write(arguments.out, arguments.overwrite) as draft,
+            draft.open("wb") as out,
+        ):
             out.writelines(blocks)
     elif sys.stdout.isatty():
         for text in codecs.iterdecode(blocks, file.encoding, "replace"):

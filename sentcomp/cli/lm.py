@@ -170,8 +170,8 @@ def evaluate(arguments: Namespace) -> None:
 def generate(arguments: Namespace) -> None:
     if not 0 <= arguments.temperature < math.inf:
         raise ValueError(f"--temperature is {arguments.temperature}; it must be 0 or more")
-    from ..codec.checks import checked_texts
     from ..lm import generation
+    from ..records.checks import checked_texts
 
     (prompt,) = checked_texts(arguments.prompt)
     choose = generation.sampler(arguments.temperature, arguments.seed)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..data_prep.options import BERT_TOKENIZER
 from ..evaluation.options import Condition
-from ..runtime.output import check_free
+from ..runtime.output import as_private_as, check_free
 from ..runtime.terminal import logger
 from ..sources.options import SplitOptions
 from .loading import load_codec, open_sentences
@@ -118,9 +118,10 @@ def evaluate(arguments: Namespace) -> None:
             raise ValueError(f"--{flag} needs sentences; name a dataset or a source")
     if arguments.index and not any(sets.values()):
         raise ValueError("--index needs a retrieval set; name a folder in BEIR's layout")
-    if arguments.report:
-        check_free(arguments.report)
     with ExitStack() as stack:
+        if arguments.report:
+            check_free(arguments.report)
+            stack.enter_context(as_private_as(sources, arguments.report))
         if sources:
             data = stack.enter_context(open_data(sources, options_from(SplitOptions, arguments)))
         from ..evaluation.similarity import read_pairs

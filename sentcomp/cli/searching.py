@@ -89,7 +89,6 @@ def search(arguments: Namespace) -> None:
     query, is_exact = arguments.query, arguments.exact
     if not query.strip():
         raise ValueError("the query is empty; give some words to search for")
-    from ..codec.checks import checked_texts
     from ..index.api import open_existing
     from ..index.query.exact import search_exactly
     from ..index.query.filters import parse_filter
@@ -97,6 +96,7 @@ def search(arguments: Namespace) -> None:
     from ..index.query.search import ALL, Request
     from ..index.query.search import search as search_by_meaning
     from ..index.query.selection import Selection
+    from ..records.checks import checked_texts
     from .hit_lines import as_json, as_lines
 
     where = parse_filter(arguments.where) if arguments.where else None

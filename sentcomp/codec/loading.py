@@ -13,10 +13,10 @@ from transformers.utils import cached_file, logging
 from ..configuration import SentCompConfig
 from ..data_prep.tokenization import load_tokenizer
 from ..modeling_sentcomp import SentCompForReconstruction
+from ..records.locating import locate_model, plain_errors
 from ..records.stored import StoredModel
 from ..runtime.output import scratch_folder
 from ..runtime.weights import WEIGHTS, check_weights, split_file
-from .locating import locate_model, plain_errors
 
 Model = TypeVar("Model", bound=PreTrainedModel)
 

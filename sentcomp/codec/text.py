@@ -11,14 +11,15 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
+from ..records.checks import Record, checked_array, checked_records, checked_texts
 from ..records.codec import RecordCodec, unit_length
+from ..records.locating import find_stored
+from ..records.signs import check_signs
 from ..records.stored import StoredModel
 from ..runtime.bundled import DEFAULT_MODEL
 from ..runtime.extras import full_install
 from ..runtime.terminal import progress
-from .checks import Record, checked_array, checked_records, checked_texts
 from .exact import exact_vectors
-from .locating import find_stored
 
 if TYPE_CHECKING:  # records need none of these, so each is imported where it is first used
     import torch
@@ -62,18 +63,10 @@ class SentComp:
         model, self._stored = self.tokens.model, None
         return model
 
-    @model.setter
-    def model(self, model: SentCompForReconstruction) -> None:
-        self._tokens, self._stored = _token_codec(model, self.tokenizer), None
-
     @property
     def tokenizer(self) -> PreTrainedTokenizerFast:
         """The underlying transformers tokenizer."""
         return self.tokens.tokenizer
-
-    @tokenizer.setter
-    def tokenizer(self, tokenizer: PreTrainedTokenizerFast) -> None:
-        self._tokens = _token_codec(self.model, tokenizer)
 
     @classmethod
     def from_pretrained(
@@ -99,9 +92,7 @@ class SentComp:
             ModuleNotFoundError: it needs torch, which the light install lacks.
         """
         is_for_cpu = str(device or "cpu").startswith("cpu")
-        # A subclass's own constructor expects a torch model.
-        can_wait = is_for_cpu and cls.__init__ is SentComp.__init__
-        if can_wait and (stored := find_stored(name_or_path, revision, token)):
+        if is_for_cpu and (stored := find_stored(name_or_path, revision, token)):
             codec = cls.__new__(cls)
             codec._stored, codec._device = stored, device
             return codec
@@ -249,23 +240,28 @@ class SentComp:
         records = self._record_codec("compress").to_records(checked_texts(texts), searchable)
         return records[0] if isinstance(texts, str) else records
 
-    def from_bytes(self, records: Record | Iterable[Record], searchable: bool = True) -> Any:
+    def from_bytes(
+        self, records: Record | Iterable[Record], searchable: bool = True, *, check: bool = True
+    ) -> Any:
         """Turn records back into their texts, exactly.
-
-        A record has no checksum, and damage to one usually gives a wrong text and no error.
 
         Args:
             records: one record, or any ordered iterable of them, written with these weights.
             searchable: the value that `to_bytes` was given.
+            check: refuse a searchable record whose text does not have its signs, which takes an
+                encoding. Unchecked, or with no signs, a damaged record usually gives a wrong text.
 
         Returns:
             A list of strings, in order. One record gives one string.
 
         Raises:
             TypeError: a record is not `bytes` or the like.
-            ValueError: a record cannot have been written, or this model does not write records.
+            ValueError: a record is damaged or from other weights, or this model writes none.
         """
-        texts = self._record_codec("decompress").from_records(checked_records(records), searchable)
+        codec, listed = self._record_codec("decompress"), checked_records(records)
+        texts = codec.from_records(listed, searchable)
+        if check and searchable:
+            check_signs(codec, listed, texts)
         return texts[0] if isinstance(records, Record) else texts
 
     # The rest is internal.

@@ -111,7 +111,7 @@ def _record_jobs(codec: SentComp, texts: list[str]) -> dict[str, Work]:
     return {
         "embed": codec.embed,
         "to_bytes": codec.to_bytes,
-        "from_bytes": lambda batch: codec.from_bytes([record_of[text] for text in batch]),
+        "from_bytes": lambda batch: codec.from_bytes([record_of[x] for x in batch], check=False),
     }
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..codec import SentComp
-from ..codec.checks import checked_texts
+from ..records.checks import checked_texts
 from .options import Condition
 from .scoring import degrade
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from ..codec import SentComp
-from ..codec.checks import checked_texts
+from ..records.checks import checked_texts
 from ..runtime.batches import in_batches
 from ..runtime.bundled import RECORD_MODEL
 from ..runtime.terminal import progress

@@ -8,7 +8,7 @@ from huggingface_hub import snapshot_download
 
 from ..codec import SentComp
 from ..codec.loading import load_checked
-from ..codec.locating import locate_model
+from ..records.locating import locate_model
 from ..runtime.terminal import first_line
 from .configuration import SentenceLMConfig
 from .modeling import SentenceLMModel

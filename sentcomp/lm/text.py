@@ -8,8 +8,8 @@ from typing import Self
 
 import torch
 
-from ..codec.checks import checked_texts
 from ..codec.devices import best_device
+from ..records.checks import checked_texts
 from ..runtime.bundled import LANGUAGE_MODEL
 from ..runtime.terminal import progress
 from .generation import generate, sampler

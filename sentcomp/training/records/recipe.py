@@ -5,8 +5,8 @@ from pathlib import Path
 
 from transformers import PreTrainedConfig
 
-from ...codec.locating import locate_model
 from ...configuration import FIXED_FIELDS, SentCompConfig, unused_fields
+from ...records.locating import locate_model
 from ..catalog import RECORD_RECIPES
 from ..recipe import Recipe, RecipeKind, Settings, read_recipe, read_settings
 from .options import RecordOptions

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 import pyarrow as pa
 
-from ..codec import SentComp
-from ..codec.exact import exact_vectors, round_trips
-from ..codec.precision import restore, store
 from ..records.codec import RecordCodec
 from ..runtime.batches import in_batches
 from ..runtime.output import JsonObject
+from .exact import exact_vectors, round_trips
+from .precision import restore, store
+from .text import SentComp
 
 if TYPE_CHECKING:  # records need no torch
-    from ..codec.tokens import TokenCodec
+    from .tokens import TokenCodec
 
 ROWS_PER_GROUP = 1024
 

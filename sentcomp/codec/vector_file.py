@@ -9,17 +9,19 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..codec import SentComp
 from ..runtime.batches import in_batches
+from ..runtime.bundled import RECORD_MODEL
 from ..runtime.output import JsonObject, atomic_write
 from ..runtime.terminal import first_line, logger, progress
 from ..sources.decoding import TextFile
 from ..sources.finding import LocalSource, Source
 from ..sources.text_files import describe_text, original_bytes, read_pieces
 from .rows import ROWS_PER_GROUP, Checksum, Rows, rows_for
+from .text import SentComp
 
 _FORMAT_VERSION = 1
 _METADATA_KEY = b"sentcomp"
+_MOST_ROWS_NAMED = 5
 _COLUMNS = ("vector", "scale", "signs", "rest")
 
 
@@ -54,19 +56,24 @@ def _describe_table(rows: Rows, source: Source, column: str | None) -> JsonObjec
 
 
 def _table_batches(
-    rows: Rows, source: Source, column: str | None, count: int
+    rows: Rows, source: Source, column: str | None, count: int, allow_inexact: bool
 ) -> Iterator[pa.RecordBatch]:
-    inexact, first = 0, None
+    inexact, first = 0, list[str]()
     with progress("Encoding", count, "rows") as bar:
         for texts, places in _read_table(source, column):
             batch, exact = rows.write(texts)
             inexact += exact.count(False)
-            if first is None and not all(exact):
-                first = places[exact.index(False)]
+            first += (place for place, is_exact in zip(places, exact, strict=True) if not is_exact)
+            del first[_MOST_ROWS_NAMED:]
             yield batch
             bar.update(len(texts))
-    if inexact:
-        logger.warning(f"{inexact:,} row(s) may not decode exactly; the first is {first}")
+    if not inexact:
+        return
+    named = "; ".join(first + ["..."] * (inexact > len(first)))
+    fault = f"{inexact:,} row(s) may not come back exactly from their vectors ({named})"
+    if not allow_inexact:
+        raise ValueError(f"{fault}; use --model {RECORD_MODEL}, or pass --inexact to accept that")
+    logger.warning(fault)
 
 
 def _write(
@@ -95,6 +102,7 @@ def encode_file(
     lines: bool,
     column: str | None,
     overwrite: bool,
+    allow_inexact: bool = False,
 ) -> None:
     """Write a source's vectors, or with a record model its records, to a Parquet file.
 
@@ -107,6 +115,7 @@ def encode_file(
         lines: take each line of a text file as a row.
         column: the column that holds a row's text, or `None` to look for it.
         overwrite: replace `out` if it exists.
+        allow_inexact: only warn of rows whose vectors may not give them back.
 
     Raises:
         ValueError: a row is over the token limit, or the text would not come back exactly.
@@ -124,7 +133,7 @@ def encode_file(
         batches = _text_batches(rows, text_file)
     else:
         about = _describe_table(rows, source, column)
-        batches = _table_batches(rows, source, column, about["rows"])
+        batches = _table_batches(rows, source, column, about["rows"], allow_inexact)
     about |= {
         "format_version": _FORMAT_VERSION,
         "model": codec.inner.name,
@@ -191,7 +200,7 @@ class VectorFile:
             raise self._damaged(first_line(error)) from error
 
     def _check_rows(self) -> None:
-        """Release 1 wrote no checksum, so its files have only Parquet's own."""
+        """The oldest files have no checksum but Parquet's own."""
         about = dict(self._about)
         if expected := about.pop("checksum", None):
             checksum = Checksum(about, self._columns)

@@ -2,13 +2,16 @@
 
 import functools
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..records.stored import StoredModel
 from ..runtime.bundled import bundled_folder
 from ..runtime.terminal import one_line
+from .stored import StoredModel
+
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
 def locate_model(name_or_path: str | os.PathLike[str]) -> str:
@@ -16,8 +19,8 @@ def locate_model(name_or_path: str | os.PathLike[str]) -> str:
     name = os.fspath(name_or_path)
     if folder := bundled_folder(name_or_path):
         return str(folder)
-    path = Path(name)
-    if not path.is_dir() and (len(path.parts) != 2 or path.parent.exists()):
+    may_be_on_hub = isinstance(name_or_path, str) and _HUB_ID.fullmatch(name)
+    if not Path(name).is_dir() and not may_be_on_hub:
         raise FileNotFoundError(f"{name}: no such model folder; a Hub id looks like owner/name")
     return name
 
@@ -62,6 +65,11 @@ def plain_errors(name: object) -> Iterator[None]:
         yield
     except Exception as error:
         kind = ValueError if type(error) is ValueError else OSError
+        if _HUB_ID.fullmatch(str(name)) and not Path(str(name)).is_dir():
+            raise kind(
+                f"{name}: no such model folder, and none could be loaded from the Hub "
+                f"({one_line(error)})"
+            ) from error
         raise kind(
             f"{name}: cannot load a model ({one_line(error)}); if its files are damaged, copy or "
             "download them again"

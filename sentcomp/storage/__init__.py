@@ -1,1 +1,0 @@
-"""The files that hold encoded text."""
