@@ -12,7 +12,7 @@ from ..runtime.terminal import printable
 from ..sources.options import ReadOptions
 from ..sources.readers import format_titles
 from .loading import load_codec
-from .parsing import Commands, add_command, add_model, add_options, options_from
+from .parsing import Commands, add_command, add_model, add_options, add_trust, options_from
 
 
 def add_commands(commands: Commands) -> None:
@@ -39,6 +39,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--model", help="the model that wrote it (default: the bundled one that the file names)"
     )
+    add_trust(parser)
     parser.add_argument("vectors", type=Path, metavar="X.parquet")
     parser.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
     parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")

@@ -30,7 +30,8 @@ def load_codec(arguments: Namespace) -> "SentComp":
 
     if arguments.model != RECORD_MODEL:  # which loads without transformers
         quiet_transformers()
-    return SentComp.from_pretrained(arguments.model)
+    trusted = vars(arguments).get("trust_remote_code", False)
+    return SentComp.from_pretrained(arguments.model, trust_remote_code=trusted)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
 
+from ..runtime.bundled import DEFAULT_MODEL
 from ..runtime.terminal import printable
 from ..sources.readers import format_titles
 
@@ -61,11 +62,21 @@ def add_options(
         parser.add_argument(*names, default=field.default, **settings)
 
 
-def add_model(parser: Parser, default: str = "sentcomp-small") -> None:
+def add_model(parser: Parser, default: str = DEFAULT_MODEL) -> None:
     parser.add_argument(
         "--model",
         default=default,
         help="a bundled model, a folder or a Hub id (default: %(default)s)",
+    )
+    if default == DEFAULT_MODEL:  # only a vector model can be of a user's own design
+        add_trust(parser)
+
+
+def add_trust(parser: Parser) -> None:
+    parser.add_argument(
+        "--trust-remote-code",
+        action="store_true",
+        help="run the code of a user's own design, if the model comes with any",
     )
 
 

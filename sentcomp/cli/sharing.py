@@ -7,7 +7,7 @@ from ..runtime.bundled import bundled_folder
 from ..runtime.output import as_private_as, check_free
 from ..runtime.terminal import logger
 from .loading import load_codec, quiet_transformers
-from .parsing import Commands, add_command, add_model, positive
+from .parsing import Commands, add_command, add_model, add_trust, positive
 
 
 def _port(text: str) -> int:
@@ -33,6 +33,7 @@ def add_commands(commands: Commands) -> None:
     visibility.add_argument(
         "--private", action="store_const", const=True, help="refuse a repository that is public"
     )
+    add_trust(parser)
     parser.add_argument("--revision", metavar="BRANCH", help="push to this branch, and not to main")
     parser.add_argument(
         "--to-folder", type=Path, metavar="DIR", help="write there instead of uploading"
@@ -53,7 +54,7 @@ def push(arguments: Namespace) -> None:
         folder = bundled_folder(arguments.name) or Path(arguments.name)
         if loading.is_language_model(folder):
             return checkpoint.find_publication(folder)
-        return publish.find_publication(arguments.name, linked)
+        return publish.find_publication(arguments.name, linked, arguments.trust_remote_code)
 
     quiet_transformers()
     if arguments.to_folder:

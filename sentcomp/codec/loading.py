@@ -22,7 +22,10 @@ Model = TypeVar("Model", bound=PreTrainedModel)
 
 
 def load_model(
-    name_or_path: str | os.PathLike[str], revision: str | None, token: str | bool | None
+    name_or_path: str | os.PathLike[str],
+    revision: str | None,
+    token: str | bool | None,
+    trust_remote_code: bool = False,
 ) -> tuple[SentCompForReconstruction, PreTrainedTokenizerFast]:
     """An autoencoder in float32 on the CPU, and its tokenizer."""
     location = locate_model(name_or_path)
@@ -32,7 +35,9 @@ def load_model(
         model_type = settings.get("model_type")
     if model_type != SentCompConfig.model_type:
         raise ValueError(f"{name_or_path}: is not a sentcomp model; train one, or name another")
-    model = load_checked(SentCompForReconstruction, location, name_or_path, **hub_options)
+    model = load_checked(
+        SentCompForReconstruction, location, name_or_path, trust_remote_code, **hub_options
+    )
     return model, load_tokenizer(location, **hub_options)
 
 
@@ -57,11 +62,21 @@ def _no_progress_bar() -> Iterator[None]:
         logging.set_tqdm_hook(previous)
 
 
-def load_checked(kind: type[Model], location: str, name: object, **hub_options: object) -> Model:
+def load_checked(
+    kind: type[Model],
+    location: str,
+    name: object,
+    trust_remote_code: bool = False,
+    **hub_options: object,
+) -> Model:
     """`from_pretrained` in float32, with one line for any fault. `name` is for that line."""
     with plain_errors(name):
         model, report = kind.from_pretrained(
-            location, dtype=torch.float32, output_loading_info=True, **hub_options
+            location,
+            dtype=torch.float32,
+            output_loading_info=True,
+            trust_remote_code=trust_remote_code,
+            **hub_options,
         )
         optional = {"_raise_exceptions_for_missing_entries": False}  # as when weights are sharded
         if path := cached_file(location, WEIGHTS, **optional, **hub_options):

@@ -76,6 +76,7 @@ class SentComp:
         device: str | torch.device | None = None,
         revision: str | None = None,
         token: str | bool | None = None,
+        trust_remote_code: bool = False,
     ) -> Self:
         """Load a model and its tokenizer.
 
@@ -85,6 +86,7 @@ class SentComp:
                 records stays on the CPU, and needs no torch, until its `model` is used.
             revision: a branch, tag or commit of a Hub repository.
             token: a Hub token, for a private repository.
+            trust_remote_code: run the code of a user's own design, if the model comes with any.
 
         Raises:
             OSError: the model or its tokenizer is missing or damaged.
@@ -99,7 +101,7 @@ class SentComp:
         with full_install():
             from .devices import best_device
             from .loading import load_model
-        model, tokenizer = load_model(name_or_path, revision, token)
+        model, tokenizer = load_model(name_or_path, revision, token, trust_remote_code)
         return cls(model.to(device or best_device()), tokenizer)
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:

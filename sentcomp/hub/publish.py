@@ -285,12 +285,14 @@ class Publication(NamedTuple):
     write: Writer
 
 
-def find_publication(name: str | Path, linked: bool = True) -> Publication:
+def find_publication(
+    name: str | Path, linked: bool = True, trust_remote_code: bool = False
+) -> Publication:
     """An autoencoder or a prepared dataset. A `linked` dataset's large files are not copied."""
     if Path(name).is_dir() and (dataset := PreparedDataset.find(name)):
         copy: Callable[[str, str], object] = _link_or_copy if linked else shutil.copy
         return Publication(name, "dataset", functools.partial(write_dataset, dataset, copy=copy))
-    codec = SentComp.from_pretrained(name, device="cpu")
+    codec = SentComp.from_pretrained(name, device="cpu", trust_remote_code=trust_remote_code)
     results = read_results(codec.model.name_or_path, codec.tokens.known_fingerprints)
     return Publication(name, "model", functools.partial(write_published_model, codec, results))
 

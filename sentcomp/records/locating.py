@@ -64,6 +64,8 @@ def plain_errors(name: object) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if type(error) is ValueError and "trust_remote_code" in str(error):
+            raise ValueError(f"{error} (for a command, --trust-remote-code)") from error
         kind = ValueError if type(error) is ValueError else OSError
         if _HUB_ID.fullmatch(str(name)) and not Path(str(name)).is_dir():
             raise kind(
