@@ -16,7 +16,8 @@ from typing import IO, cast
 import charset_normalizer
 
 from ..runtime.terminal import logger
-from .options import GRACE_BYTES, MAX_EXPANSION, MAX_ROW_CHARACTERS
+from .limits import MAX_ROW_CHARACTERS
+from .options import GRACE_BYTES, MAX_EXPANSION
 
 _BLOCK_BYTES = 2**20
 _WINDOWS = "cp1252"

@@ -5,8 +5,6 @@ from typing import Any
 
 from .readers import FORMATS
 
-MAX_ROW_CHARACTERS = 32_000_000  # ten times War and Peace
-MAX_NESTING = 200
 MAX_EXPANSION = 200  # when unzipped; prose shrinks about 3 times, and repetitive logs about 50
 GRACE_BYTES = 16 * 2**20  # a small file may expand as far as this
 

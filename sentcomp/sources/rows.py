@@ -9,7 +9,7 @@ from typing import Any
 from ..runtime.terminal import logger
 from .columns import choose_column, id_column_among, matching_columns, missing_column_error
 from .decoding import ByteFile, TextFile
-from .options import MAX_ROW_CHARACTERS
+from .limits import MAX_ROW_CHARACTERS
 from .readers import FORMATS
 
 _SURROGATE = re.compile("[\ud800-\udfff]")

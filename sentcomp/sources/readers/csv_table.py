@@ -19,7 +19,7 @@ from ..columns import (
     missing_column_error,
 )
 from ..decoding import TextFile
-from ..options import MAX_ROW_CHARACTERS
+from ..limits import MAX_ROW_CHARACTERS
 from ..rows import Row, TextRow, checked_row
 
 _DELIMITERS = (",", ";", "\t", "|")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ..decoding import TextFile
-from ..options import MAX_NESTING, MAX_ROW_CHARACTERS
+from ..limits import MAX_NESTING, MAX_ROW_CHARACTERS
 from ..rows import Row, TextRow, object_rows, object_text_rows
 
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
