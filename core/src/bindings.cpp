@@ -96,8 +96,9 @@ std::vector<std::optional<Segment>> read(const Loaded<Coder>& coder,
                    [&](Team& team) { return coder.model->read(own_codes, own_signs, team); });
 }
 
-Floats encode(const Loaded<Encoder>& encoder, const std::vector<TokenIds>& texts, int threads) {
-  const auto work = [&](Team& team) { return encoder.model->encode(texts, team); };
+Floats encode(const Loaded<Encoder>& encoder, const std::vector<TokenIds>& texts, int threads,
+              int second_start) {
+  const auto work = [&](Team& team) { return encoder.model->encode(texts, team, second_start); };
   const auto size = static_cast<std::size_t>(encoder.model->vector_size());
   return to_numpy(with_team(threads, work), {texts.size(), size});
 }
@@ -142,5 +143,5 @@ NB_MODULE(_core, module) {
   nb::class_<Loaded<Encoder>>(module, "Encoder")
       .def(nb::init<std::string, Arrays, int, std::string, double>(), "kernel"_a, "weights"_a,
            "heads"_a, "activation"_a, "epsilon"_a)
-      .def("encode", encode, "texts"_a, "threads"_a);
+      .def("encode", encode, "texts"_a, "threads"_a, "second_start"_a = 0);
 }

@@ -53,10 +53,13 @@ Encoder::Encoder(const Kernels& kernels, const Weights& weights, int heads,
       settings_(layer_settings(positions_, heads, activation, epsilon)),
       norm_(load_norm(weights, "norm", settings_)),
       layers_(Layer::load_stack(kernels, weights, settings_)),
-      projection_(weights, "projection", kAnySize, tokens_.columns) {}
+      projection_(weights, "projection", kAnySize, tokens_.columns) {
+  if (weights.has("type_table.weight")) types_ = weights.table("type_table", 2, tokens_.columns);
+}
 
 // Leaves a row for each text in `scratch.hidden`.
-void Encoder::pool(const std::vector<const TokenIds*>& texts, Scratch& scratch) const {
+void Encoder::pool(const std::vector<const TokenIds*>& texts, int second_start,
+                   Scratch& scratch) const {
   if (scratch.memories.size() < texts.size()) scratch.memories.resize(texts.size());
   std::vector<Run> runs;
   int rows = 0;
@@ -72,6 +75,7 @@ void Encoder::pool(const std::vector<const TokenIds*>& texts, Scratch& scratch) 
     for (int position = 0; position < count_of(*ids); ++position, ++row) {
       tokens_.copy_row((*ids)[position], hidden[row]);
       positions_.add_row(position, hidden[row]);
+      if (types_) types_->add_row(position >= second_start, hidden[row]);
       kernels_.normalize(hidden[row], norm_);
     }
   }
@@ -83,7 +87,8 @@ void Encoder::pool(const std::vector<const TokenIds*>& texts, Scratch& scratch) 
   }
 }
 
-std::vector<float> Encoder::encode(const std::vector<TokenIds>& texts, Team& team) const {
+std::vector<float> Encoder::encode(const std::vector<TokenIds>& texts, Team& team,
+                                   int second_start) const {
   std::vector<int> sizes;
   for (const TokenIds& ids : texts) {
     const auto is_known = [&](int id) { return id >= 0 && id < tokens_.rows; };
@@ -105,7 +110,7 @@ std::vector<float> Encoder::encode(const std::vector<TokenIds>& texts, Team& tea
         batch.push_back(&texts[hand[first + count_of(batch)]]);
         rows += count_of(*batch.back());
       }
-      pool(batch, scratch);
+      pool(batch, second_start, scratch);
       scratch.layer.inputs.round(kernels_, scratch.hidden, encoder_levels(settings_.width));
       projection_.times(kernels_, scratch.layer.inputs.all(), scratch.vectors);
       for (int row = 0; row < count_of(batch); ++row, ++first) {

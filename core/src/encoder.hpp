@@ -1,6 +1,7 @@
-// The encoder: a small BERT whose leading token, projected, is the vector.
+// A small BERT whose leading token, projected, is the vector. The reranker is one too.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "layer.hpp"
@@ -20,15 +21,18 @@ class Encoder {
 
   // A row of `vector_size` for each text, not yet scaled. Throws std::invalid_argument if a text
   // is empty or too long, or has an id that is not in the vocabulary.
-  std::vector<float> encode(const std::vector<TokenIds>& texts, Team& team) const;
+  // If the weights have a "type_table", the tokens from `second_start` on are of its second type.
+  std::vector<float> encode(const std::vector<TokenIds>& texts, Team& team,
+                            int second_start = 0) const;
 
  private:
   struct Scratch;
 
-  void pool(const std::vector<const TokenIds*>& texts, Scratch& scratch) const;
+  void pool(const std::vector<const TokenIds*>& texts, int second_start, Scratch& scratch) const;
 
   const Kernels& kernels_;
   Table tokens_, positions_;
+  std::optional<Table> types_;
   LayerSettings settings_;
   Norm norm_;
   std::vector<Layer> layers_;

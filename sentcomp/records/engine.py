@@ -13,15 +13,18 @@ import numpy as np
 
 from ..runtime.terminal import logger
 from .spelling import Spelling
-from .weights import Weights, check_finite
+from .weights import Arrays, Weights, check_finite
 
 NUMPY = "numpy"
 _KERNEL_VARIABLE = "SENTCOMP_KERNEL"
 
 
 class Encoder(Protocol):
-    def encode(self, texts: list[list[int]], threads: int) -> np.ndarray:
-        """A float32 row for each list of token ids, not yet scaled."""
+    def encode(self, texts: list[list[int]], threads: int, second_start: int = 0) -> np.ndarray:
+        """A float32 row for each list of token ids, not yet scaled.
+
+        For a model that reads pairs of texts, `second_start` is where the second one starts.
+        """
 
 
 class Coder(Protocol):
@@ -75,12 +78,15 @@ def kernel_in_use() -> str:
 def make_encoder(weights: Weights, kernel: str) -> Encoder:
     check_finite(weights.encoder)
     shape = weights.shape
-    arguments = (weights.encoder, shape.encoder_heads, shape.activation, shape.epsilon)
+    return make_bert(weights.encoder, shape.encoder_heads, shape.activation, shape.epsilon, kernel)
+
+
+def make_bert(arrays: Arrays, heads: int, activation: str, epsilon: float, kernel: str) -> Encoder:
     if kernel == NUMPY:
         from .fallback import encoder
 
-        return encoder.Encoder(*arguments)
-    return core().Encoder(kernel, *arguments)
+        return encoder.Encoder(arrays, heads, activation, epsilon)
+    return core().Encoder(kernel, arrays, heads, activation, epsilon)
 
 
 def make_coder(weights: Weights, end_symbol: int, kernel: str) -> Coder:

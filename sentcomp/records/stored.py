@@ -16,6 +16,7 @@ from .codec import RecordCodec
 from .fingerprints import tokenizer_fingerprints, weights_fingerprints
 from .shape import ACTIVATIONS, Shape
 from .spelling import Speller
+from .tokenization import load_tokenizer
 from .weights import Arrays, Weights
 
 CONFIG, _TOKENIZER, _TOKENIZER_CONFIG = "config.json", "tokenizer.json", "tokenizer_config.json"
@@ -39,15 +40,13 @@ class StoredModel:
         """Raises `ValueError`, or whatever a parser does, if a file is damaged."""
         self.location, self.files = location, files
         header, data = split_file(files[WEIGHTS])
-        tensors = _tensors(header, data)
+        tensors = tensors_in(header, data)
         with ThreadPoolExecutor(1) as pool:  # hashing needs no GIL, so it can share the time
             checking = pool.submit(check_weights, header, data)
-            self._tokenizer = Tokenizer.from_buffer(files[_TOKENIZER])
+            self._tokenizer = load_tokenizer(files[_TOKENIZER])
             checking.result()
         self._checksum = stated_checksum(header)
         self._weights = Weights.from_file(Shape.of(json.loads(files[CONFIG])), tensors)
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
         speller = _speller(self._tokenizer, json.loads(files[_TOKENIZER_CONFIG]))
         self.records = RecordCodec(
             Path(location).name, self._weights, self._tokenizer, speller, self._fingerprints
@@ -95,7 +94,7 @@ def _has_int8_matrices(content: bytes) -> bool:
     )
 
 
-def _tensors(header: JsonObject, data: memoryview) -> Arrays:
+def tensors_in(header: JsonObject, data: memoryview) -> Arrays:
     """Views of the file's bytes. The safetensors library would copy them."""
     tensors = {}
     for name, entry in _tensor_entries(header).items():

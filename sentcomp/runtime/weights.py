@@ -10,10 +10,10 @@ WEIGHTS = "model.safetensors"
 _METADATA, _KEY = "__metadata__", "sha256"
 
 
-def split_file(content: bytes) -> tuple[JsonObject, memoryview]:
+def split_file(content: bytes | memoryview) -> tuple[JsonObject, memoryview]:
     """A safetensors file's header, and the bytes of its tensors."""
     start = 8 + int.from_bytes(content[:8], "little")
-    return json.loads(content[8:start]), memoryview(content)[start:]
+    return json.loads(bytes(content[8:start])), memoryview(content)[start:]
 
 
 def _checksum(header: JsonObject, data: memoryview) -> str:

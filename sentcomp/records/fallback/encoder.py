@@ -25,20 +25,24 @@ class Encoder:
         self._layers = load_stack(arrays, self._settings)
         self._projection = Matrix(arrays, "projection", precision)
 
-    def encode(self, texts: list[list[int]], threads: int) -> np.ndarray:
+    def encode(self, texts: list[list[int]], threads: int, second_start: int = 0) -> np.ndarray:
         vectors = np.empty((len(texts), len(self._projection.scales)), np.float32)
         lengths = np.fromiter(map(len, texts), np.int64, len(texts))
         for batch in length_batches(lengths, _TOKENS_PER_BATCH):
             is_real = np.arange(lengths[batch].max()) < lengths[batch, None]
             token_ids = np.zeros(is_real.shape, np.int64)
             token_ids[is_real] = np.concatenate([texts[index] for index in batch])
-            vectors[batch] = self._projection(self._pool(token_ids, is_real))
+            vectors[batch] = self._projection(self._pool(token_ids, is_real, second_start))
         return vectors
 
-    def _pool(self, token_ids: np.ndarray, is_real: np.ndarray) -> np.ndarray:
+    def _pool(self, token_ids: np.ndarray, is_real: np.ndarray, second_start: int) -> np.ndarray:
         texts, longest = token_ids.shape
         positions = table_rows(self._arrays, "position_table", slice(longest))
-        hidden = self._norm(table_rows(self._arrays, "token_table", token_ids) + positions)
+        hidden = table_rows(self._arrays, "token_table", token_ids) + positions
+        if "type_table.weight" in self._arrays:
+            types = (np.arange(longest) >= second_start).astype(np.int64)
+            hidden += table_rows(self._arrays, "type_table", types)
+        hidden = self._norm(hidden)
         if not self._layers:
             totals = (hidden * is_real[..., None]).cumsum(1)[:, -1]  # unlike `sum`, in order
             return totals / is_real.sum(1, np.float32, keepdims=True)
