@@ -12,6 +12,8 @@ from ..store.entries import LineMarks, Stored
 from .outline import Headings, Span, outline
 from .passages import LONGEST_WHOLE, line_end_of, passages
 
+VERSION = 1  # raise it when cuts or listed terms change, and `index` reads its files again
+
 _DATA_CHARACTERS = 4096  # no search decodes such a passage, so it may be long
 _SHORTEST_CODE = 100  # less joins the definition that follows it
 _LONGEST_HEADING = 160
