@@ -7,21 +7,21 @@ from pathlib import Path
 
 from ..data_prep.options import PrepareOptions
 from ..runtime.hardware import core_count
-from ..runtime.output import atomic_write, check_free
+from ..runtime.output import as_private_as, atomic_write, check_free
 from ..runtime.terminal import printable
 from ..sources.options import SplitOptions
-from .loading import open_sentences
-from .parsing import SOURCE_HELP, Commands, add_command, add_json, add_options, options_from
+from .loading import sentences_of
+from .parsing import SOURCE_HELP, Commands, Parser, add_command, add_json, add_options, options_from
 from .printing import show
 
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, split, "print one sentence per line, as prepare sees them")
-    parser.add_argument("sources", nargs="+", metavar="SOURCE", help=SOURCE_HELP)
+    _add_sources(parser)
     add_options(parser, SplitOptions)
 
     parser = add_command(commands, prepare, "write tokenised train, validation and test splits")
-    parser.add_argument("sources", nargs="+", metavar="SOURCE", help=SOURCE_HELP)
+    _add_sources(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     add_options(parser, PrepareOptions)
 
@@ -31,8 +31,24 @@ def add_commands(commands: Commands) -> None:
     add_json(parser)
 
 
+def _add_sources(parser: Parser) -> None:
+    parser.add_argument("sources", nargs="+", metavar="SOURCE", help=SOURCE_HELP)
+    parser.add_argument(
+        "--exclude", action="append", default=[], metavar="GLOB", help="in folders, leave these out"
+    )
+    parser.add_argument("--no-ignore", action="store_true", help="also read what git ignores")
+
+
+def _folder_rules(arguments: Namespace) -> dict[str, object]:
+    return {"exclude": arguments.exclude, "gitignore": not arguments.no_ignore}
+
+
 def split(arguments: Namespace) -> None:
-    with open_sentences(arguments.sources, options_from(SplitOptions, arguments)) as (batches, _):
+    from ..data_prep.inputs import open_data
+
+    options = options_from(SplitOptions, arguments)
+    with open_data(arguments.sources, options, **_folder_rules(arguments)) as data:
+        batches, _ = sentences_of(data, options, "test", None)
         for texts in batches:
             sys.stdout.buffer.write("".join(f"{printable(text)}\n" for text in texts).encode())
 
@@ -42,7 +58,10 @@ def prepare(arguments: Namespace) -> None:
 
     options = options_from(PrepareOptions, arguments)
     check_free(arguments.out)
-    with open_sources(arguments.sources, options) as sources:
+    with (
+        open_sources(arguments.sources, options, **_folder_rules(arguments)) as sources,
+        as_private_as(arguments.sources, arguments.out),
+    ):
         from ..data_prep import prepare as preparation
         from ..data_prep.mapping import describe_left_out
 

@@ -11,12 +11,13 @@ Data = PreparedDataset | list[Source]
 
 
 @contextmanager
-def open_data(names: Sequence[str], options: ReadOptions) -> Iterator[Data]:
+def open_data(names: Sequence[str], options: ReadOptions, **rules: object) -> Iterator[Data]:
     """Open a prepared dataset if `names` is just that, and otherwise each of them as a source.
 
     Args:
         names: folders, files, Hub ids, or `-` for standard input.
         options: how to read sources. A prepared dataset does not need them.
+        rules: for folders, the keywords of `walk`.
 
     Raises:
         FileNotFoundError: a name is neither on disk nor on the Hub.
@@ -26,5 +27,5 @@ def open_data(names: Sequence[str], options: ReadOptions) -> Iterator[Data]:
     if dataset is not None:
         yield dataset
     else:
-        with open_sources(names, options) as sources:
+        with open_sources(names, options, **rules) as sources:
             yield sources

@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from ..runtime.terminal import logger
 from ..sources.decoding import inspect_text
-from ..sources.documents import is_document, read_document
+from ..sources.documents import read_document
+from ..sources.files import ByteFile
+from ..sources.kinds import is_document
 
 MOST_CHARACTERS = 200_000  # in all, so that indexing takes seconds and not minutes
 MOST_FILE_BYTES = 10 * 2**20
@@ -60,9 +62,11 @@ def read_file(path: Path, name: str) -> Text:
     try:
         if is_document(name):
             document = read_document(name, path.read_bytes())
+            for warning in document.warnings:
+                logger.warning(warning)
             text = Text(name, document.text, document.page_starts, has_lines=False)
         else:
-            with inspect_text(path, name).open() as file:
+            with inspect_text(ByteFile(path, name)).open() as file:
                 text = Text(name, file.read(MOST_CHARACTERS + 1))
     except FileNotFoundError:
         raise ValueError(f"{name}: its upload has expired; upload it again") from None

@@ -7,7 +7,6 @@ from typing import NamedTuple, cast
 
 from ..sources.finding import LocalSource, open_sources
 from ..sources.options import ReadOptions
-from ..sources.rows import table_rows
 
 _PATTERNS = (("corpus.*",), ("queries.*",), ("qrels.*", "qrels/test.*", "qrels/dev.*"))
 
@@ -35,7 +34,7 @@ def _rows(path: Path, *needed: str) -> Iterator[tuple[str, dict[str, str]]]:
     """Each row's place, and its cells as text."""
     with open_sources([str(path)], ReadOptions()) as sources:
         source = cast(LocalSource, sources[0])
-        rows = table_rows(source.path, source.name, source.format, source.text_file)
+        rows = source.rows()
         _, header = next(rows, ("", []))
         if missing := [name for name in needed if name not in header]:
             raise ValueError(f"{path}: has no {missing[0]}; BEIR's has {', '.join(needed)}")

@@ -38,10 +38,11 @@ def _in_file(source: LocalSource, options: SplitOptions) -> Iterator[Placed]:
     page_starts = []  # in kept characters
     if source.is_document:
         try:
-            words, starts, _ = source.document()
+            document = source.document()
         except ValueError as error:
             logger.warning(str(error))
             return
+        words, starts = document.text, document.page_starts
         pages = (words[start:end] for start, end in itertools.pairwise([0, *starts]))
         page_starts = list(itertools.accumulate(map(_kept_characters, pages)))
     first_line, start = 1, 0

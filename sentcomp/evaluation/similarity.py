@@ -10,7 +10,6 @@ import pandas as pd
 from ..codec import SentComp
 from ..sources.finding import LocalSource, open_sources
 from ..sources.options import ReadOptions
-from ..sources.rows import table_rows
 from .options import CLEAN, Condition
 from .scoring import degrade, without_layers
 
@@ -57,7 +56,7 @@ def read_pairs(name: str) -> Pairs:
         source = sources[0]
         if len(sources) != 1 or not isinstance(source, LocalSource):
             raise ValueError(f"{name}: --pairs takes one file")
-        rows = list(table_rows(source.path, source.name, source.format, source.text_file))
+        rows = list(source.rows())
     header = next((n for n, (_, cells) in enumerate(rows[:20]) if _named_columns(cells)), -1)
     columns = _named_columns(rows[header][1]) if header >= 0 else None
     pairs = Pairs([], [], [])

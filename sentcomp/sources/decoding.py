@@ -1,191 +1,41 @@
-"""From a file's bytes to its characters: gzip, encodings, and what is not text at all."""
+"""From a file's bytes to its characters. chardet finds the encoding."""
 
 import codecs
-import gzip
 import io
 import itertools
 import re
-import tempfile
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, cast
-
-import charset_normalizer
+from typing import IO
 
 from ..runtime.terminal import logger
+from .files import ByteFile
 from .limits import MAX_ROW_CHARACTERS
-from .options import GRACE_BYTES, MAX_EXPANSION
 
-_BLOCK_BYTES = 2**20
-_WINDOWS = "cp1252"
-# Shift JIS, EUC-JP, GBK, Big5 and EUC-KR, each under the name of its widest common form.
-_EAST_ASIAN = ["cp932", "euc_jp", "gb18030", "cp950", "cp949"]
-_OTHER_SCRIPTS = ["cp1251", "koi8_r", "cp866", "cp1253", "cp1255", "cp1256", "cp874"]
-_FEWEST_BYTES_FOR_HINT = 100  # beyond ASCII; with a few words, most Japanese passes for Korean
-_LATIN_1_FALLBACK = "sentcomp-latin-1"
+# Those in use today. With all that chardet knows, more short texts are misread.
+_ENCODINGS = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 big5hkscs cp932 cp949
+    euc_jis_2004 gb18030 iso2022_jp_2 cp866 cp874 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256
+    cp1257 cp1258 koi8-r koi8-u iso8859-2 iso8859-5 iso8859-7 iso8859-8""".split()
+_WESTERN_LEAD = 0.02  # in confidence; English with a "£" or an "ï" fits every Latin code page
+_TERMINAL_CODES = re.compile(rb"\x1b(?=\x00?[\[\]]|\(B\x1b)|[\x07\x08\x1a]|(?<=[^\0]{3})\0(?!.?\0)")
 # UTF-32 comes first, because its little-endian mark begins with UTF-16's.
-_MARKED_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
-_MOST_MESS = 0.7  # measured: 0.2 refuses some Finnish, and 1.0 accepts some Greek as Western
-_BINARY_SIGNATURES = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ")
-_CONTROL_CODES = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
+_MARKS = {"\ufeff".encode(x): x for x in "utf-32-le utf-32-be utf-8 utf-16-le utf-16-be".split()}
 
 
-class _OtherCodePage(ValueError):
-    def __init__(self, likely: str | None, sample: bytes) -> None:
-        has_evidence = len(sample) - len(sample.decode("ascii", "ignore")) >= _FEWEST_BYTES_FOR_HINT
-        hint = f" (it may be {likely})" if likely and has_evidence else ""
-        super().__init__(f"is neither UTF-8 nor Western European text; pass --encoding{hint}")
+def _as_latin_1(error: UnicodeError) -> tuple[str | bytes, int]:
+    """Windows reads the five bytes that Windows-1252 leaves out as control codes."""
+    assert isinstance(error, UnicodeDecodeError | UnicodeEncodeError)
+    part = error.object[error.start : error.end]
+    return part.decode("latin-1") if isinstance(part, bytes) else part.encode("latin-1"), error.end
 
 
-def _unassigned_as_latin_1(error: UnicodeError) -> tuple[str | bytes, int]:
-    """Windows reads the five bytes that its code page leaves out as control codes."""
-    if isinstance(error, UnicodeDecodeError):
-        return error.object[error.start : error.end].decode("latin-1"), error.end
-    assert isinstance(error, UnicodeEncodeError)
-    return error.object[error.start : error.end].encode("latin-1"), error.end
-
-
-codecs.register_error(_LATIN_1_FALLBACK, _unassigned_as_latin_1)
+codecs.register_error("sentcomp-latin-1", _as_latin_1)
 
 
 def error_handler(encoding: str) -> str:
     """The `errors` argument with which to decode or encode a file in this encoding."""
-    return _LATIN_1_FALLBACK if encoding == _WINDOWS else "strict"
-
-
-def is_gzipped(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
-
-
-def _open_bytes(path: Path) -> IO[bytes]:
-    return cast(IO[bytes], gzip.open(path) if is_gzipped(path) else path.open("rb"))
-
-
-def byte_blocks(path: Path, name: str) -> Iterator[bytes]:
-    """The file's bytes a block at a time, unzipped if need be. `name` is for messages."""
-    limit = max(GRACE_BYTES, MAX_EXPANSION * path.stat().st_size)
-    total = 0
-    try:
-        with _open_bytes(path) as file:
-            while block := file.read(_BLOCK_BYTES):
-                total += len(block)
-                if total > limit:
-                    raise ValueError(
-                        f"{name}: expands over {MAX_EXPANSION} times, unlike real text; "
-                        "if you trust it, unzip it first"
-                    )
-                yield block
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(
-            f"{name}: the gzip data is cut short or damaged ({error}); copy the file again"
-        ) from error
-
-
-def first_block(path: Path, name: str) -> bytes:
-    return next(byte_blocks(path, name), b"")
-
-
-@dataclass(frozen=True)
-class ByteFile:
-    """A file on disk, gzipped or not."""
-
-    path: Path
-    name: str  # for messages
-
-
-@contextmanager
-def open_seekable(file: ByteFile) -> Iterator[IO[bytes]]:
-    """For formats that are read from their end. A gzipped file is unzipped to a temporary one."""
-    if is_gzipped(file.path):
-        with tempfile.TemporaryFile() as unzipped:
-            unzipped.writelines(byte_blocks(file.path, file.name))
-            unzipped.seek(0)
-            yield unzipped
-    else:
-        with file.path.open("rb") as handle:
-            yield handle
-
-
-@dataclass(frozen=True)
-class TextFile(ByteFile):
-    """A file known to decode from end to end."""
-
-    encoding: str
-    byte_order_mark: bool
-    size: int  # in bytes, unzipped
-    is_raw: bool = False  # no encoding fits all of it, so each byte is taken for a character
-
-    def open(self) -> IO[str]:
-        """The characters after the byte-order mark, with line ends as they are."""
-        file = io.TextIOWrapper(
-            _open_bytes(self.path), self.encoding, error_handler(self.encoding), newline=""
-        )
-        if self.byte_order_mark:
-            file.read(1)
-        return file
-
-    def lines(self) -> Iterator[str]:
-        """Each line with its line end. A line over the limit for a row raises `ValueError`."""
-        with self.open() as file:
-            number = 0
-            while line := file.readline(MAX_ROW_CHARACTERS + 1):
-                number += 1
-                if len(line) > MAX_ROW_CHARACTERS:
-                    raise ValueError(
-                        f"{self.name}, line {number}: over the limit of "
-                        f"{MAX_ROW_CHARACTERS:,} characters in one row; break it into lines"
-                    )
-                yield line
-
-
-def inspect_text(path: Path, name: str, encoding: str | None = None) -> TextFile:
-    """Find the encoding and check the whole file against it, before any slow work reads it.
-
-    Args:
-        path: the file.
-        name: what messages call it.
-        encoding: the value of `--encoding`. A byte-order mark overrides it, because the flag may
-            be meant for other files in the folder.
-
-    Raises:
-        ValueError: the file is binary or damaged, or its encoding has to be named.
-    """
-    head = first_block(path, name)
-    named = None if encoding is None else standard_name(encoding)
-    marked = _marked_encoding(head)
-    chosen = marked or named or _unmarked_utf_16(head)
-    if _is_binary(head, chosen or "utf-8"):
-        raise ValueError(f"{name}: is a binary file; export it as text, JSON Lines or CSV")
-    try:
-        chosen = chosen or _utf_8_or_windows(byte_blocks(path, name))
-    except _OtherCodePage as error:
-        raise ValueError(f"{name}: {error}") from None
-    size = _check_decodes(path, name, chosen)
-    if not marked and not named and chosen != "utf-8":
-        label = "Windows-1252" if chosen == _WINDOWS else chosen.upper()
-        logger.warning(f"{name}: guessed the encoding {label}; pass --encoding if that is wrong")
-    return TextFile(path, name, chosen, marked is not None, size)
-
-
-def encoding_of(data: bytes, declared: str | None, named: str | None) -> str:
-    """`inspect_text`'s choice, for a web page or a part of a mail, which may declare its own.
-
-    Sound UTF-8 overrules a declaration, because editors convert a file and leave that as it was.
-
-    Raises:
-        ValueError: it is binary, or its encoding has to be named. The message has no file name.
-    """
-    is_utf_8 = not data.isascii() and len(data.decode("utf-8", "ignore").encode()) == len(data)
-    chosen = _marked_encoding(data) or ("utf-8" if is_utf_8 else None)
-    chosen = chosen or declared or (named and standard_name(named)) or _unmarked_utf_16(data)
-    if _is_binary(data, chosen or "utf-8"):
-        raise ValueError("is a binary file, whatever its name says; give it the right extension")
-    blocks = (data[start : start + _BLOCK_BYTES] for start in range(0, len(data), _BLOCK_BYTES))
-    return chosen or _utf_8_or_windows(blocks)
+    return "sentcomp-latin-1" if encoding == "cp1252" else "strict"
 
 
 def standard_name(encoding: str) -> str:
@@ -198,86 +48,122 @@ def standard_name(encoding: str) -> str:
     return f"{name}-le" if name in ("utf-16", "utf-32") else name
 
 
-def _marked_encoding(head: bytes) -> str | None:
-    for encoding in _MARKED_ENCODINGS:
-        if head.startswith("\ufeff".encode(encoding)):
-            return encoding
-    return None
+def marked_encoding(head: bytes) -> str | None:
+    return next((encoding for mark, encoding in _MARKS.items() if head.startswith(mark)), None)
 
 
-def _unmarked_utf_16(head: bytes) -> str | None:
-    """Latin text in UTF-16 has a zero in every other byte.
+def guess_encoding(file: ByteFile) -> str | None:
+    """`None` if it is binary. It is judged from where it first is more than ASCII."""
+    import chardet  # a search that finds no new file does not wait for it
 
-    charset_normalizer goes by how the characters look, and takes "Hi.\\n" in ASCII for UTF-16.
+    telling = itertools.dropwhile(lambda x: x.isascii() and b"\0" not in x, file.blocks())
+    sample = b"".join(itertools.islice(telling, 2)) or file.head()
+    # A log's colours would make it binary, and a stray byte would make all of UTF-8 a code page.
+    sample = sample if b"\n\0" in sample else _TERMINAL_CODES.sub(b" ", sample)
+    as_utf_8 = sample.decode("utf-8", "ignore")
+    accents = len(as_utf_8) - len(as_utf_8.encode("ascii", "ignore"))
+    sample = as_utf_8.encode() if len(sample) - len(as_utf_8.encode()) <= accents / 2 else sample
+    guesses = chardet.detect_all(sample, True, compat_names=False, include_encodings=_ENCODINGS)
+    best = max(guesses, key=lambda x: x["confidence"] + _WESTERN_LEAD * (x["encoding"] == "cp1252"))
+    return best["encoding"] and standard_name(best["encoding"].replace("ascii", "utf-8"))
+
+
+def decode(data: bytes, *labels: str | None) -> str:
+    """For a part of a document: in the first of these encodings that fits, or else by a guess.
+
+    Sound UTF-8 overrules them, because editors convert a file and leave its label as it was.
     """
-    start = head[:4096]
-    pairs = max(len(start) // 2, 1)
-    first_zeros = start[::2].count(0) / pairs
-    second_zeros = start[1::2].count(0) / pairs
-    if min(first_zeros, second_zeros) < 0.05 and max(first_zeros, second_zeros) > 0.5:
-        return "utf-16-le" if second_zeros > first_zeros else "utf-16-be"
-    return None
+    for label in marked_encoding(data), None if data.isascii() else "utf-8", *labels:
+        with suppress(LookupError, ValueError):
+            name = re.sub("^iso8859-1$", "cp1252", codecs.lookup(label or "").name)
+            if not re.search("puny|idna|escape", name):  # Python's own, which no file may choose
+                return data.decode(name).removeprefix("\ufeff")
+    if encoding := guess_encoding(ByteFile(data, "")):
+        return data.decode(encoding, "replace")
+    raise ValueError("is a binary file, whatever its name says; give it the right extension")
 
 
-def _utf_8_or_windows(blocks: Iterable[bytes]) -> str:
-    """Judge by two blocks, from the first that is not all ASCII.
+@dataclass(frozen=True)
+class TextFile(ByteFile):
+    """A file known to decode from end to end."""
+
+    encoding: str
+    byte_order_mark: bool
+    size: int  # in bytes, unzipped
+    is_raw: bool = False  # no encoding fits all of it, so each byte is taken for a character
+
+    @contextmanager
+    def open(self) -> Iterator[IO[str]]:
+        """The characters after the byte-order mark, with line ends as they are."""
+        with self.open_bytes() as data:
+            file = io.TextIOWrapper(data, self.encoding, error_handler(self.encoding), newline="")
+            file.read(self.byte_order_mark)
+            yield file
+
+    def text(self) -> str:
+        with self.open() as file:
+            return file.read()
+
+    def lines(self) -> Iterator[str]:
+        """Each line with its line end. A line over the limit for a row raises `ValueError`."""
+        with self.open() as file:
+            for number, line in enumerate(
+                iter(lambda: file.readline(MAX_ROW_CHARACTERS + 1), ""), 1
+            ):
+                if len(line) > MAX_ROW_CHARACTERS:
+                    raise ValueError(
+                        f"{self.name}, line {number}: over the limit of "
+                        f"{MAX_ROW_CHARACTERS:,} characters in one row; break it into lines"
+                    )
+                yield line
+
+
+def inspect_text(file: ByteFile, encoding: str | None = None, is_markup: bool = False) -> TextFile:
+    """Find the encoding and check the whole file against it, before any slow work reads it.
+
+    Args:
+        file: its bytes.
+        encoding: the value of `--encoding`. A byte-order mark overrides it, because the flag may
+            be meant for other files in the folder.
+        is_markup: it is a web page, mail or a notebook, whose parts may each have an encoding. If
+            no single one fits, it is taken as Latin-1, which gives any bytes back.
 
     Raises:
-        _OtherCodePage: it is neither. Guesses among the others are too often wrong to act on.
+        ValueError: the file is binary or damaged, or is not in the encoding.
     """
-    past_ascii = itertools.dropwhile(bytes.isascii, blocks)
-    sample = b"".join(itertools.islice(past_ascii, 2))
-    # charset_normalizer would read damaged UTF-8, and some sound UTF-8, as Windows-1252.
-    text = sample.decode("utf-8", "ignore")
-    valid = len(text) - len(text.encode("ascii", "ignore"))
-    invalid = len(sample) - len(text.encode())
-    if invalid <= 4 * valid:
-        # In the two-byte code pages, many pairs of bytes are UTF-8 by chance.
-        if invalid > valid / 2 and (likely := _likeliest(sample, _EAST_ASIAN)):
-            raise _OtherCodePage(likely, sample)
-        return "utf-8"
-    # Other scripts put such bytes side by side. The library would refuse a file of prices, as "£5".
-    if not re.search(rb"[\x80-\xff]{2}", sample):
-        return _WINDOWS
-    # Latin-1 is here to admit the five bytes that Windows-1252 leaves unassigned.
-    western = charset_normalizer.from_bytes(
-        sample, cp_isolation=[_WINDOWS, "latin_1"], threshold=_MOST_MESS, enable_fallback=False
+    size, named, marked = (
+        file.measure(),
+        encoding and standard_name(encoding),
+        marked_encoding(file.head()),
     )
-    if not western:
-        raise _OtherCodePage(_likeliest(sample, _EAST_ASIAN + _OTHER_SCRIPTS), sample)
-    return _WINDOWS
+    guessed = None if marked else guess_encoding(file)
+    # The flag is for a folder's text, and must not make text of the rest. UTF-16 can look binary.
+    chosen = marked or (named if guessed or "utf-16" in (named or "") else None) or guessed
+    chosen = guessed if is_markup and guessed == "utf-8" else chosen
+    fault = _first_fault(file, chosen) if chosen else ": is a binary file; export it as text"
+    if chosen and not fault:
+        if not (marked or named or is_markup) and chosen != "utf-8":
+            logger.warning(
+                f"{file.name}: guessed the encoding {chosen}; pass --encoding if that is wrong"
+            )
+        return TextFile(file.content, file.name, chosen, bool(marked), size)
+    if is_markup:
+        return TextFile(file.content, file.name, "iso8859-1", False, size, is_raw=True)
+    raise ValueError(f"{file.name}{fault}")
 
 
-def _likeliest(sample: bytes, encodings: list[str]) -> str | None:
-    if len(sample) > _BLOCK_BYTES:
-        sample = sample.rpartition(b"\n")[0] or sample  # it may end inside a character
-    lines = b"\n".join(line for line in sample.splitlines() if not line.isascii())
-    best = charset_normalizer.from_bytes(lines, cp_isolation=encodings, threshold=_MOST_MESS).best()
-    return best.encoding if best else None
-
-
-def _is_binary(head: bytes, encoding: str) -> bool:
-    text = head[: 2**16].decode(encoding, "replace")
-    if head.startswith(_BINARY_SIGNATURES) or ("\x00" in text and "\ufffd" in text):
-        return True
-    return len(_CONTROL_CODES.findall(text)) > max(2, len(text) // 25)
-
-
-def _check_decodes(path: Path, name: str, encoding: str) -> int:
-    """Return the file's size, or raise `ValueError` with the line of its first invalid byte."""
-    decoder = codecs.getincrementaldecoder(encoding)(error_handler(encoding))
-    size = line_feeds = carriage_returns = 0
-    for block in itertools.chain(byte_blocks(path, name), [b""]):
+def _first_fault(file: ByteFile, encoding: str) -> str | None:
+    decoder, line = codecs.getincrementaldecoder(encoding)(error_handler(encoding)), 1
+    for block in itertools.chain(file.blocks(), [b""]):
         try:
             text = decoder.decode(block, final=not block)
         except UnicodeDecodeError as error:
-            before = error.object[: error.start].decode(encoding, "replace")
-            line_ends = max(line_feeds + before.count("\n"), carriage_returns + before.count("\r"))
-            raise ValueError(
-                f"{name}, line {line_ends + 1}: byte 0x{error.object[error.start]:02x} is not "
-                f"valid {encoding.upper()}; mend it, or pass --encoding"
-            ) from None
-        line_feeds += text.count("\n")
-        carriage_returns += text.count("\r")
-        size += len(block)
-    return size
+            line += (
+                len(f"{error.object[: error.start].decode(encoding, 'replace')}.".splitlines()) - 1
+            )
+            byte = f"byte 0x{error.object[error.start]:02x}"
+            return (
+                f", line {line}: {byte} is not valid {encoding.upper()}; mend it, or see --encoding"
+            )
+        line += text.count("\n") or text.count("\r")
+    return None

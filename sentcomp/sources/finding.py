@@ -1,30 +1,32 @@
 """Sources of text: finding files, folders, standard input and Hub datasets, and reading them."""
 
-import os
 import re
 import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..runtime.terminal import first_line, logger
-from .decoding import ByteFile, TextFile, first_block, inspect_text
-from .documents import Document, is_document, is_text_document, read_document
-from .documents.charsets import text_file_of
+from ..runtime.terminal import describe_error, first_line, logger
+from .decoding import TextFile, inspect_text, standard_name
+from .documents import Document, read_document
+from .files import ByteFile
+from .front_matter import front_matter
+from .kinds import is_document, is_text_document, suffix_of
 from .options import ReadOptions
 from .readers import FORMATS, format_for_content, format_for_suffix, format_titles
-from .rows import TextRow, object_text_rows
+from .rows import Row, TextRow, object_text_rows
+from .secrets import refuse_private_key
+from .walking import walk
 
 _ABOUT_THE_FOLDER = re.compile(r"(readme|licen[cs]e|copying)(\.(md|txt|rst))?", re.IGNORECASE)
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?")
 _SHARD_NUMBER = re.compile(r"[-_.]\d+(-of-\d+)?$")
 _PASSAGE_CHARACTERS = 2**20
-_MOST_SKIPPED_SHOWN = 5
 
 
 class Passage(NamedTuple):
@@ -39,16 +41,25 @@ class Passage(NamedTuple):
 class LocalSource:
     """A file whose format is known, and whose encoding has been checked."""
 
-    path: Path
-    name: str  # for messages
+    file: ByteFile  # a `TextFile` unless the format is binary
     format: str  # a key of FORMATS
-    text_file: TextFile | None  # None if the format is binary
     is_document: bool = False  # such as a PDF or a web page; its format is then "text"
     encoding: str | None = None  # the value of --encoding
 
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    @property
+    def text_file(self) -> TextFile | None:
+        return self.file if isinstance(self.file, TextFile) else None
+
     def document(self) -> Document:
-        """Its words, if it `is_document`. Raises `ValueError` if they cannot be read."""
-        return read_document(self.name, self.path.read_bytes(), self.encoding)
+        """A document's words, or a text file's exact text. Raises `ValueError`."""
+        if self.is_document or not self.text_file:
+            return read_document(self.name, self.file, self.encoding)
+        text = self.text_file.text()
+        return Document(text, fields=front_matter(text))
 
     def require_text_or_table(self) -> None:
         """Raises `ValueError` for a document that is not a text file, and so has no lines."""
@@ -63,8 +74,12 @@ class LocalSource:
     ) -> Iterator[TextRow]:
         """A table's rows, or a text file's lines."""
         self.require_text_or_table()
-        file = self.text_file or ByteFile(self.path, self.name)
-        return FORMATS[self.format].reader.text_rows(file, column, id_column, others)
+        return FORMATS[self.format].reader.text_rows(self.file, column, id_column, others)
+
+    def rows(self) -> Iterator[Row]:
+        """Every cell of a small table, row by row, with the names of its columns as a row too."""
+        self.require_text_or_table()
+        return FORMATS[self.format].reader.rows(self.file)
 
 
 @dataclass(frozen=True)
@@ -91,17 +106,13 @@ class HubSource:
 Source = LocalSource | HubSource
 
 
-def _suffix(name: str) -> str:
-    return Path(name.lower().removesuffix(".gz")).suffix
-
-
 def source_label(name: str) -> str:
     """A source's name in a dataset's `source` column: `corpus/books-01.jsonl.gz` is `books`."""
     if name.startswith("hf://"):
         return name.split("/")[4]
     path = name.split(":")[0] if is_hub_id(name) else name
     stem = re.sub(r"\.gz$", "", Path(path).name, flags=re.IGNORECASE)
-    if format_for_suffix(_suffix(stem)) or is_document(stem):
+    if format_for_suffix(suffix_of(stem)) or is_document(stem):
         stem = stem.removesuffix(Path(stem).suffix)
     label = _SHARD_NUMBER.sub("", stem) or stem
     return label.encode("utf-8", "replace").decode()  # a file's name may be in any encoding
@@ -111,9 +122,9 @@ def is_hub_id(name: str) -> bool:
     """Whether `name` has a Hub id's shape, and nothing suggests that it is a mistyped path."""
     return (
         bool(_HUB_ID.fullmatch(name))
-        and not format_for_suffix(_suffix(name.split(":")[0]))
+        and not format_for_suffix(suffix_of(name.split(":")[0]))
         and not is_document(name)
-        and not Path(name.split("/")[0]).exists()
+        and not Path(name.split(":")[0]).exists()
     )
 
 
@@ -130,61 +141,14 @@ def hub_dataset_files(name: str) -> list[str]:
     return [file.rfilename for file in files]
 
 
-def local_source(path: Path, name: str, options: ReadOptions) -> LocalSource:
+def local_source(content: Path | bytes, name: str, options: ReadOptions) -> LocalSource:
     """The file with its format and encoding found. Raises `ValueError` if it is not readable."""
+    file, encoding = ByteFile(content, name), options.encoding
     if is_document(name) and not options.format:
-        file = text_file_of(path, name, options.encoding) if is_text_document(name) else None
-        return LocalSource(path, name, "text", file, is_document=True, encoding=options.encoding)
-    kind = options.format or format_for_suffix(_suffix(name))
-    kind = kind or format_for_content(first_block(path, name))
-    text_file = None if FORMATS[kind].is_binary else inspect_text(path, name, options.encoding)
-    return LocalSource(path, name, kind, text_file)
-
-
-def walk(folder: Path, on_error: Callable[[OSError], object]) -> list[Path]:
-    """Its ordinary files in order, less hidden ones and symbolic links to any of the others.
-
-    `on_error` is told of each folder that cannot be listed, and each file that cannot be reached.
-    """
-    files: list[Path] = []
-    links: list[Path] = []
-    walked: set[Path] = set()
-    starts = [folder]
-    for start in starts:  # linked folders join the list, so that they come after the real ones
-        for parent, folders, names in os.walk(start, onerror=on_error):
-            if (real_parent := Path(parent).resolve()) in walked:
-                folders.clear()
-                continue
-            walked.add(real_parent)
-            folders[:] = sorted(x for x in folders if not x.startswith(".") and x != "__MACOSX")
-            starts += filter(os.path.islink, (Path(parent, name) for name in folders))
-            for path in (Path(parent, name) for name in sorted(names) if name[0] != "."):
-                try:
-                    if path.is_file():
-                        (links if path.is_symlink() else files).append(path)
-                except OSError as error:
-                    on_error(error)
-    taken = {_identity(path) for path in files} if links else set()
-    return sorted(files + _distinct(links, taken))
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    return path.stat().st_dev, path.stat().st_ino or hash(path.resolve())
-
-
-def _distinct(paths: list[Path], taken: set[tuple[int, int]]) -> list[Path]:
-    """The first path to each file that is not already taken."""
-    firsts = {_identity(path): path for path in reversed(paths)}
-    return [path for identity, path in firsts.items() if identity not in taken]
-
-
-def files_under(folder: Path) -> list[Path]:
-    """Those that `walk` finds, for a corpus: each once, and without `datasets`' bookkeeping."""
-
-    def refuse(error: OSError) -> None:
-        raise error
-
-    return sorted(x for x in _distinct(walk(folder, refuse), set()) if not _is_bookkeeping(x))
+        file = inspect_text(file, encoding, is_markup=True) if is_text_document(name) else file
+        return LocalSource(file, "text", is_document=True, encoding=encoding)
+    kind = options.format or format_for_suffix(suffix_of(name)) or format_for_content(file.head())
+    return LocalSource(file if FORMATS[kind].is_binary else inspect_text(file, encoding), kind)
 
 
 def _is_bookkeeping(path: Path) -> bool:
@@ -194,25 +158,39 @@ def _is_bookkeeping(path: Path) -> bool:
     return path.name == "dataset_dict.json"
 
 
-def _readable_files(folder: Path, options: ReadOptions) -> list[Path]:
-    """The files under a folder that hold its text, in order. A warning names the others."""
-    files: list[Path] = []
-    skipped: list[Path] = []
-    for path in files_under(folder):
-        suffix = _suffix(path.name)
-        has_known_format = options.format or not suffix or format_for_suffix(suffix)
-        if has_known_format and not _ABOUT_THE_FOLDER.fullmatch(path.name):
-            files.append(path)
-        else:
-            skipped.append(path)
+def _folder_sources(folder: Path, options: ReadOptions, **rules: Any) -> list[Source]:
+    """A folder's text files and tables, each once. A warning names any other that might be one."""
+    listing = walk(folder, **rules)
+    listing.warn()
+    sources: list[Source] = []
+    skipped, seen = [], set()
+    for name, status in listing.files.items():
+        path, suffix, identity = (
+            folder / name,
+            suffix_of(name),
+            (status.st_dev, status.st_ino or name),
+        )
+        if identity in seen or _is_bookkeeping(path):
+            continue
+        if _ABOUT_THE_FOLDER.fullmatch(path.name) or not (
+            options.format or not suffix or format_for_suffix(suffix)
+        ):
+            skipped.append(name)
+            continue
+        seen.add(identity)
+        try:
+            refuse_private_key(str(path), ByteFile(path, str(path)).head())
+            sources.append(local_source(path, str(path), options))
+        except (ValueError, OSError) as error:
+            logger.warning(f"skipped {describe_error(error)}")
     if skipped:
-        shown = ", ".join(path.name for path in skipped[:_MOST_SKIPPED_SHOWN])
-        if len(skipped) > _MOST_SKIPPED_SHOWN:
-            shown += ", …"
-        logger.warning(f"{folder}: skipped {len(skipped)} file(s): {shown}; name one to read it")
-    if not files:
-        raise ValueError(f"{folder}: holds no {format_titles()} files")
-    return files
+        names = ", ".join(skipped)
+        logger.warning(f"{folder}: skipped {len(skipped):,} file(s): {names}; name one to read it")
+    if ignored := list(listing.left_out.values()).count("ignored"):
+        logger.info(f"{folder}: {ignored:,} file(s) or folder(s) are ignored; name one to read it")
+    if not sources:
+        raise ValueError(f"{folder}: holds no {format_titles()} files to read")
+    return sources
 
 
 def _copy_pipe(name: str, cleanup: ExitStack) -> Path:
@@ -227,12 +205,14 @@ def _copy_pipe(name: str, cleanup: ExitStack) -> Path:
     return copy
 
 
-def _find_sources(name: str, options: ReadOptions, cleanup: ExitStack) -> list[Source]:
+def _find_sources(
+    name: str, options: ReadOptions, cleanup: ExitStack, **rules: Any
+) -> list[Source]:
     path = Path(name)
     if name == "-":
         return [local_source(_copy_pipe(name, cleanup), "stdin", options)]
     if path.is_dir():
-        return [local_source(file, str(file), options) for file in _readable_files(path, options)]
+        return _folder_sources(path, options, **rules)
     if path.is_file():
         return [local_source(path, name, options)]
     if path.exists():
@@ -254,22 +234,26 @@ def check_has_columns(sources: Sequence[Source], flags: dict[str, str | None]) -
 
 
 @contextmanager
-def open_sources(names: Sequence[str], options: ReadOptions) -> Iterator[list[Source]]:
+def open_sources(
+    names: Sequence[str], options: ReadOptions, **rules: Any
+) -> Iterator[list[Source]]:
     """Find and check every source, so that a bad one shows before any is processed.
 
     Args:
         names: files, folders, Hub datasets, or `-` for standard input. A folder gives a source
             for each file in it.
         options: the format and encoding, if the user has named them.
+        rules: for folders, the keywords of `walk`.
 
     Raises:
         FileNotFoundError: a name is neither on disk nor on the Hub.
         ValueError: a file is not readable text, or a folder holds no such file.
     """
     sources: list[Source] = []
+    standard_name(options.encoding or "utf-8")  # a mistyped one is no fault of any file
     with ExitStack() as cleanup:
         for name in names:
-            sources += _find_sources(name, options, cleanup)
+            sources += _find_sources(name, options, cleanup, **rules)
         check_has_columns(sources, {"--column": options.column})
         yield sources
 
@@ -302,7 +286,10 @@ def _documents(source: Source, column: str | None) -> Iterable[Iterable[str]]:
     A file such as a PDF is read at once, and the others as their passages are taken.
     """
     if isinstance(source, LocalSource) and source.is_document:
-        return [_passages(source.document().text.splitlines(keepends=True))]
+        document = source.document()
+        for warning in document.warnings:
+            logger.warning(warning)
+        return [_passages(document.text.splitlines(keepends=True))]
     if isinstance(source, LocalSource) and source.text_file and source.format == "text":
         return [_passages(source.text_file.lines())]
     return ([row.text or ""] for row in source.text_rows(column))
@@ -313,23 +300,21 @@ def read_passages(
 ) -> Iterator[Passage]:
     """The text of all the sources, in order.
 
-    Adds `documents`, `empty_records` and `unreadable` to `counts`. A scanned, encrypted or broken
-    document is left out with a warning, or raises `ValueError` if it is the only source.
+    Adds `documents`, `empty_records` and `unreadable` to `counts`. A file that cannot be read, or
+    the rest of one, is left out with a warning, or raises `ValueError` if it is the only source.
     """
     for source in sources:
-        label = source_label(source.name)
+        label, is_begun = source_label(source.name), False
         try:
-            documents = _documents(source, column)
+            for passages in _documents(source, column):
+                for text in filter(str.strip, passages):
+                    is_begun = True
+                    yield Passage(label, counts["documents"], text)
+                counts["documents" if is_begun else "empty_records"] += 1
+                is_begun = False
         except ValueError as error:
             if len(sources) == 1:
                 raise
             logger.warning(str(error))
             counts["unreadable"] += 1
-            continue
-        for passages in documents:
-            is_empty = True
-            for text in passages:
-                if text and not text.isspace():
-                    is_empty = False
-                    yield Passage(label, counts["documents"], text)
-            counts["empty_records" if is_empty else "documents"] += 1
+            counts["documents"] += is_begun  # so that the next one has a number of its own

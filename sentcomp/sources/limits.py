@@ -1,4 +1,18 @@
 """How large and how deep a file may be. docs/data.md states these."""
 
 MAX_ROW_CHARACTERS = 32_000_000  # ten times War and Peace
-MAX_NESTING = 200
+MAX_NESTING = 200  # of folders and of JSON
+MAX_HTML_NESTING = 5000  # a page that never closes its tags gets deep
+MAX_HEADER_CHARACTERS = 2**16
+MAX_DOCUMENT_BYTES = 128 * 2**20  # unpacked, without its pictures
+MAX_UNPACKED_BYTES = 256 * 2**20
+USUAL_EXPANSION = 20  # prose shrinks about 3 times
+
+
+def check_unpacked(name: str, unpacked: int, size: int) -> None:
+    """For a file that is read as a stream, where a corpus of many gigabytes is no fault."""
+    if unpacked > (limit := max(MAX_UNPACKED_BYTES, USUAL_EXPANSION * size)):
+        raise ValueError(
+            f"{name}: unpacks to over the limit of {limit >> 20:,} MiB; if you trust it, "
+            "save it without compression"
+        )

@@ -5,9 +5,6 @@ from typing import Any
 
 from .readers import FORMATS
 
-MAX_EXPANSION = 200  # when unzipped; prose shrinks about 3 times, and repetitive logs about 50
-GRACE_BYTES = 16 * 2**20  # a small file may expand as far as this
-
 
 def option(default: Any, description: str, **argparse_options: object) -> Any:
     """A dataclass field that is also a flag."""

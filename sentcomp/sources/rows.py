@@ -3,14 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from ..runtime.terminal import logger
 from .columns import choose_column, id_column_among, matching_columns, missing_column_error
-from .decoding import ByteFile, TextFile
 from .limits import MAX_ROW_CHARACTERS
-from .readers import FORMATS
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -118,13 +115,3 @@ def object_rows(objects: Iterable[tuple[str, object]]) -> Iterator[Row]:
             yield place, [value.get(name) for name in names]
         elif value is not None:
             yield place, [value]
-
-
-def table_rows(path: Path, name: str, kind: str, file: TextFile | None) -> Iterator[Row]:
-    """Every cell of a small table, row by row, with the names of its columns as a row too.
-
-    `kind` is a key of `FORMATS`, and `file` is `None` if the file is binary.
-    """
-    if file is None and not FORMATS[kind].is_binary:
-        raise ValueError(f"{name}: is not a table; export it as CSV or JSON Lines")
-    return FORMATS[kind].reader.rows(file or ByteFile(path, name))

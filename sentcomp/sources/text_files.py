@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 
 from ..runtime.output import JsonObject
-from .decoding import TextFile, byte_blocks, error_handler
+from .decoding import TextFile, error_handler
 
 _CHARACTERS_PER_READ = 2**17
 
@@ -47,7 +47,7 @@ def _digest(blocks: Iterable[bytes]) -> str:
 
 def describe_text(file: TextFile) -> JsonObject:
     """What is needed to write the file back and check it. Refuses one that would change."""
-    digest = _digest(byte_blocks(file.path, file.name))
+    digest = _digest(file.blocks())
     with file.open() as handle:
         texts = iter(lambda: handle.read(_CHARACTERS_PER_READ), "")
         if _digest(original_bytes(texts, file.encoding, file.byte_order_mark)) != digest:

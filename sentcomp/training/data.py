@@ -59,8 +59,8 @@ def data_digests(data: Data) -> list[str]:
     digest = hashlib.sha256()
     for source in data:
         if isinstance(source, LocalSource):
-            with source.path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
+            with source.file.open_stored() as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())  # type: ignore[arg-type]
         else:
             digest.update(source.name.encode())
     return [digest.hexdigest()[:16]]

@@ -30,7 +30,7 @@ class Update(NamedTuple):
 
     @property
     def path(self) -> Path | None:
-        return self.source.path if isinstance(self.source, LocalSource) else None
+        return self.source.file.content if isinstance(self.source, LocalSource) else None
 
 
 def _has_only_grown(old: Origin | None, new: Origin, blocks: Iterable[bytes]) -> bool:

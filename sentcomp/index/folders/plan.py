@@ -117,7 +117,7 @@ class Planner:
                     is_named = bool(source) or (len(arguments) == 1 and not argument.is_folder)
                     yield Item(origin, old or by_name.get(name), source or file.path, is_named)
             elif isinstance(source, LocalSource):
-                name, file = pipe_name(source, self._settings), look_at(source.path, "")
+                name, file = pipe_name(source, self._settings), look_at(source.file.content, "")
                 origin = Origin(name, None, file.digest, file.size, flags=flags)
                 yield Item(origin, by_name.get(name), source, is_named=True)
             elif source:

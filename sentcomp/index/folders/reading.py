@@ -1,6 +1,5 @@
 """Reading one source for an index: a text file, a document's words or a table's rows."""
 
-import gzip
 import hashlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,10 +7,9 @@ from typing import NamedTuple
 
 import zstandard
 
-from ...sources.decoding import byte_blocks, encoding_of, error_handler, inspect_text, is_gzipped
-from ...sources.documents import read_document
-from ...sources.documents.charsets import declared_in_markup
-from ...sources.finding import LocalSource, Source
+from ...runtime.terminal import logger
+from ...sources.decoding import error_handler, inspect_text
+from ...sources.finding import LocalSource, Source, local_source
 from ...sources.metadata import rows_with_metadata
 from ...sources.options import ReadOptions
 from ...sources.text_files import original_bytes
@@ -81,7 +79,7 @@ def pipe_name(source: LocalSource, settings: Settings) -> str:
     options = settings.options
     flags = (options.column, options.encoding, options.format, settings.id_column)
     digest = hashlib.blake2b(repr(flags).encode(), digest_size=16)
-    for block in byte_blocks(source.path, source.name):
+    for block in source.file.blocks():
         digest.update(block)
     return f"stdin-{digest.hexdigest()[:8]}"
 
@@ -109,10 +107,9 @@ def read_text(origin: Origin, source: LocalSource, settings: Settings) -> Text:
     Raises:
         ValueError: it is not text, or it needs an original and may not have one.
     """
-    path = source.path
-    file = source.text_file or inspect_text(path, source.name, settings.options.encoding)
-    gzipped = is_gzipped(path)
-    data = b"".join(byte_blocks(path, file.name))
+    path = source.file.content
+    file = source.text_file or inspect_text(source.file, settings.options.encoding)
+    gzipped, data = file.is_gzipped, file.read()
     try:
         text = data.decode(file.encoding, error_handler(file.encoding))[file.byte_order_mark :]
         text.encode()  # a few codecs give lone surrogates
@@ -137,37 +134,27 @@ def read_text(origin: Origin, source: LocalSource, settings: Settings) -> Text:
     return Text(origin, text, original)
 
 
-def _markup(data: bytes, named: str | None) -> tuple[str, str]:
-    """The encoding and the text of a file in markup. A mailbox's messages may each have their own.
-
-    Latin-1 then gives a character for each byte, and so loses nothing.
-    """
-    try:
-        encoding = encoding_of(data, declared_in_markup(data), named)
-        text = data.decode(encoding, error_handler(encoding))
-        text.encode()  # a few codecs give lone surrogates
-    except ValueError:
-        return "latin-1", data.decode("latin-1")
-    return encoding, text
-
-
 def read_words(origin: Origin, path: Path, settings: Settings) -> Text:
     """A document's words and its original, which markup always keeps, since that is its text.
 
     Raises:
         ValueError: it is scanned, encrypted or broken, or its reader is not installed.
     """
-    data, gzipped = path.read_bytes(), is_gzipped(path)
-    words, page_starts, is_markup = read_document(str(path), data, settings.options.encoding)
+    data = path.read_bytes()
+    source = local_source(data, str(path), settings.options)
+    document, gzipped, is_markup = source.document(), source.file.is_gzipped, source.text_file
+    words, page_starts = document.text, document.page_starts
+    for warning in document.warnings:
+        logger.warning(warning)
     origin = origin._replace(
         digest=digest_of([data]), size=len(data), gzipped=gzipped, encoding=None
     )
     landmarks, original = Landmarks(page_starts), []
     if is_markup:
-        unzipped = gzip.decompress(data) if gzipped else data
-        encoding, source = _markup(unzipped, settings.options.encoding)
-        origin = origin._replace(encoding=encoding, byte_order_mark=source.startswith("\ufeff"))
-        landmarks = Landmarks(lines=source_lines(words, source))
+        origin = origin._replace(
+            encoding=is_markup.encoding, byte_order_mark=is_markup.byte_order_mark
+        )
+        landmarks = Landmarks(lines=source_lines(words, is_markup.text()))
     if is_markup or settings.originals:
         starts = range(0, len(data), BYTES_PER_READ)
         original = _compressed(data[start : start + BYTES_PER_READ] for start in starts)

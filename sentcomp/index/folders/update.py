@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from ...runtime.terminal import Progress, logger, progress
 from ...sources.columns import NoTextColumn
-from ...sources.decoding import is_gzipped
-from ...sources.documents import is_text_document
 from ...sources.finding import LocalSource, Source, local_source
+from ...sources.kinds import is_text_document
 from ..store.entries import Id, Origin
 from ..store.index_file import IndexFile
 from .apply import Update, Updater
@@ -130,7 +129,7 @@ class Sync:
             if source.format == "text" or (source.text_file and not origin.size):
                 return None
             may_be_text = not item.is_named and source.text_file is not None
-            origin = origin._replace(gzipped=is_gzipped(source.path))
+            origin = origin._replace(gzipped=source.file.is_gzipped)
         try:
             ids, has_text = list_ids(read_rows(origin.name, source, self._settings))
         except ValueError as error:

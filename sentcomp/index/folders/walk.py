@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ...sources.documents import is_document
-from ...sources.finding import HubSource, Source, check_has_columns, open_sources, walk
+from ...sources.finding import HubSource, Source, check_has_columns, open_sources
+from ...sources.kinds import is_document
 from ...sources.options import ReadOptions
+from ...sources.walking import walk
 from ..store.entries import digest_of
 
 BYTES_PER_READ = 2**20
@@ -83,7 +84,9 @@ def find_arguments(
         path, source = Path(name), sources.get(name)
         if not source and name not in documents:
             argument = Argument(name, None, str(path.resolve()), is_folder=True)
-            found = walk(path, argument.unreadable.append)
+            listing = walk(path, gitignore=False)
+            listing.warn()
+            found = [path / name for name in listing.files]
             argument.paths = [x for x in found if os.path.realpath(x) not in own_files]
             if failed := [error for error in argument.unreadable if Path(error.filename) == path]:
                 raise failed[0]

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ...sources.decoding import byte_blocks, error_handler
+from ...sources.decoding import error_handler
+from ...sources.files import ByteFile
 from ..folders.walk import raw_blocks
 from ..store import format_1
 from ..store.entries import Document, Origin, digest_of
@@ -28,7 +29,7 @@ def _has_changed(path: Path, origin: Origin, document: Document, index_path: Pat
         )
     if not origin.encoding or document.checksum is None:  # of these, only the time can tell
         return status.st_mtime_ns > index_path.stat().st_mtime_ns
-    data = b"".join(byte_blocks(path, origin.name))
+    data = ByteFile(path, origin.name).read()
     text = data.decode(origin.encoding, error_handler(origin.encoding))[origin.byte_order_mark :]
     return format_1.checksum(text) != document.checksum
 

@@ -1,66 +1,38 @@
 """Documents: files whose words have to be read out of a layout, such as PDF, Word and mail.
 
-A new kind is a module here and a line in `_KINDS`. The module has a function
-`read(data, reading)`, which returns the paragraphs of each page, and raises `Unreadable` with the
-cause. It is imported when it is first used.
+A new kind is a module here and a line in `kinds.py`. The module is imported when it is first used.
+Its `read(file, reading)` yields the document's parts, and raises `ValueError` with the cause.
 """
 
-import importlib
-import itertools
 import re
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
 
+from ...runtime.terminal import first_line
+from ..files import ByteFile
 from .base64_text import base64_spans
-from .reading import Pages, Reading, Unreadable
+from .reading import Heading, Page, Part, Reading
 
-__all__ = ["Document", "base64_spans", "is_document", "is_text_document", "read_document"]
+__all__ = ["Document", "base64_spans", "read_document"]
 
-# The end of a page whose last sentence may go on in the next. A page number is too short for one.
-_OPEN_SENTENCE = re.compile(r"[^\n]{12}(?:[^\W\d_]|,)\n\n\Z")
-
-
-class Document(NamedTuple):
-    text: str  # its words, with a blank line between paragraphs
-    page_starts: tuple[int, ...]  # where each page starts in `text`; empty if it has no pages
-    is_text_file: bool  # the original is itself text, as HTML is
+_INVISIBLE = re.compile("[\x00\xad\ufeff]")  # they would split a word
 
 
-class _Kind(NamedTuple):
-    module: str
-    suffixes: tuple[str, ...]
-    is_text_file: bool = False
-    has_pages: bool = False
+@dataclass(frozen=True)
+class Document:
+    """Its `text` has a blank line between paragraphs. A table's row is one, with tabs in it."""
+
+    text: str
+    page_starts: tuple[int, ...] = ()  # in `text`; empty if it has no pages
+    page_unit: str = ""  # "page", "slide" or "sheet"
+    page_names: tuple[str, ...] = ()  # of sheets
+    headings: tuple[tuple[int, int], ...] = ()  # where each starts, and its level; each is one line
+    fields: dict[str, Any] = field(default_factory=dict)  # JSON values, for filters
+    warnings: tuple[str, ...] = ()  # of what was left out; the caller shows them
 
 
-_KINDS = (
-    _Kind("pdf", (".pdf",), has_pages=True),
-    _Kind("word", (".docx", ".docm", ".dotx")),
-    _Kind("epub", (".epub",)),
-    _Kind("web_page", (".html", ".htm", ".xhtml"), is_text_file=True),
-    _Kind("mail", (".eml",), is_text_file=True),
-    _Kind("mbox", (".mbox",), is_text_file=True),
-    _Kind("notebook", (".ipynb",), is_text_file=True),
-)
-
-
-def _kind_of(path: str | Path) -> _Kind | None:
-    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
-    return next((kind for kind in _KINDS if suffix in kind.suffixes), None)
-
-
-def is_document(path: str | Path) -> bool:
-    """Whether its extension is one that `read_document` reads. A final `.gz` is ignored."""
-    return _kind_of(path) is not None
-
-
-def is_text_document(path: str | Path) -> bool:
-    """Whether it is a document, and of a kind that is a text file too."""
-    kind = _kind_of(path)
-    return kind is not None and kind.is_text_file
-
-
-def read_document(name: str, data: bytes, encoding: str | None = None) -> Document:
+def read_document(name: str, data: bytes | ByteFile, encoding: str | None = None) -> Document:
     """The words of a document.
 
     Args:
@@ -69,50 +41,45 @@ def read_document(name: str, data: bytes, encoding: str | None = None) -> Docume
         encoding: the value of `--encoding`, for text that does not declare its own.
 
     Raises:
-        ValueError: it is scanned, encrypted or broken, it swells past the limit, or the library
-            for its kind is not installed.
+        ValueError: it is scanned, encrypted or broken, it is past a limit, or the library for its
+            kind is not installed.
     """
-    kind = _kind_of(name)
-    if kind is None:
-        raise ValueError(f"{name}: does not have the extension of a document")
+    reading = Reading(encoding)
     try:
-        pages = read_pages(name, data, Reading(name, len(data), encoding))
-    except Unreadable as error:
-        raise ValueError(f"{name}: {error}") from error
-    text, page_starts = _joined(pages)
-    return Document(text, page_starts if kind.has_pages else (), kind.is_text_file)
+        file = ByteFile(data if isinstance(data, bytes) else data.content, name)
+        document = _joined(reading.parts(file), reading, name)
+    except ValueError as error:
+        raise ValueError(f"{name}: {first_line(error).removeprefix(f'{name}: ')}") from error
+    if document.warnings and not document.text:
+        raise ValueError(document.warnings[0])
+    return document
 
 
-def _joined(pages: Pages) -> tuple[str, tuple[int, ...]]:
-    """The text, and where each page starts in it."""
-    texts = ["".join(f"{x}\n\n" for x in map(_clean, paragraphs) if x) for paragraphs in pages]
-    for number, (page, following) in enumerate(itertools.pairwise(texts)):
-        if _OPEN_SENTENCE.search(page[-100:]) and following[:1].islower():
-            texts[number] = f"{page.rstrip()} "
+def _joined(parts: Iterable[Part], reading: Reading, name: str) -> Document:
+    texts: list[str] = []
+    pages, headings, size = [], [], 0
+    for part in parts:
+        if isinstance(part, Page):
+            if part.runs_on and texts and texts[-1].endswith("\n\n"):
+                texts[-1], size = f"{texts[-1][:-2]} ", size - 1
+            pages.append((size, part))
+        elif text := _clean(" ".join(part.text.split()) if isinstance(part, Heading) else part):
+            headings += [(size, part.level)] if isinstance(part, Heading) else []
+            texts.append(f"{text}\n\n")
+            size += len(texts[-1])
     text = "".join(texts)[:-1]
-    starts = list(itertools.accumulate(map(len, texts), initial=0))[:-1]
-    return text, tuple(min(start, len(text)) for start in starts)
-
-
-def read_pages(name: str, data: bytes, reading: Reading) -> Pages:
-    """Call the reader for this name, which may be that of an attachment."""
-    kind = _kind_of(name)
-    assert kind is not None
-    if data.startswith(b"\x1f\x8b"):
-        data = reading.gunzip(data)
-    if not data:
-        return []
-    try:
-        return importlib.import_module(f".{kind.module}", __name__).read(data, reading)
-    except RecursionError:
-        raise Unreadable("is nested too deeply to read; save it as text") from None
+    return Document(
+        text,
+        tuple(min(start, len(text)) for start, _ in pages),
+        pages[0][1].unit if pages else "",
+        tuple(page.name for _, page in pages) if any(page.name for _, page in pages) else (),
+        tuple(headings),
+        reading.fields,
+        tuple(f"{name}: {warning}" for warning in dict.fromkeys(reading.warnings)),
+    )
 
 
 def _clean(paragraph: str) -> str:
-    """Without soft hyphens and NULs, which would split a word, and with whole characters only."""
-    paragraph = paragraph.replace("\r\n", "\n").replace("\r", "\n")
-    for invisible in "\x00\xad\ufeff":
-        paragraph = paragraph.replace(invisible, "")
-    if not paragraph.isascii():  # this joins surrogate pairs, and replaces a lone half
-        paragraph = paragraph.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return paragraph.strip()
+    paragraph = _INVISIBLE.sub("", paragraph.replace("\r\n", "\n").replace("\r", "\n"))
+    # This joins surrogate pairs, and replaces a lone half.
+    return paragraph.encode("utf-16", "surrogatepass").decode("utf-16", "replace").strip()

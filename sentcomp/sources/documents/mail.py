@@ -4,134 +4,162 @@ This uses the `email` package's older interface. The newer one is many times slo
 some broken headers.
 """
 
-import email
+import datetime
 import email.errors
 import email.header
-import email.policy
+import email.utils
+import mimetypes
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from email.message import Message
-from typing import cast
+from typing import Any, cast
 
 from ...runtime.terminal import excerpt
-from . import is_document, read_pages, web_page
-from .charsets import codec_for, declared_in_markup, decode
-from .reading import Pages, Reading, Swells, Unreadable
+from ..decoding import decode, marked_encoding
+from ..files import ByteFile
+from ..kinds import is_document
+from ..limits import MAX_HEADER_CHARACTERS
+from .reading import Heading, Part, Reading
+from .web_page import fragment_parts
 
-_HEADERS = ("Subject", "From", "To", "Cc", "Bcc", "Date")
-_LONGEST_ENCODED_HEADER = 2**14  # `decode_header` can take n² steps
+_ENCODED_WORDS = re.compile(
+    r"=\?[^?\s]+\?[BQbq]\?[ ->@-~]*\?=(?:\s*=\?[^?\s]+\?[BQbq]\?[ ->@-~]*\?=)*"
+)
 _SOFT_BREAK = re.compile(r"(?<!^--) \r?\n(?=[^>\r\n])", re.MULTILINE)
-_TEXT_SUFFIXES = (".txt", ".md", ".csv", ".log")
+_TRANSFER_ENCODINGS = ("", "7bit", "8bit", "binary", "base64", "quoted-printable", "x-uuencode")
+_SEALED = {  # they hold the body itself
+    "application/pgp-encrypted": "is encrypted",
+    "application/pkcs7-mime": "is encrypted or signed as opaque S/MIME",
+    "application/ms-tnef": "is packed in Outlook's TNEF",
+}
 
 
-class _RawHeaders(email.policy.Compat32):
-    """The inherited method would replace the bytes that are beyond ASCII."""
+class _Message(Message):
+    """The `email` package reads every header through `get`, so their faults are mended there."""
 
-    def header_fetch_parse(self, name: str, value: str) -> str:
-        return value
+    def get(self, name: str, failobj: Any = None) -> Any:
+        value = next((x for key, x in self.raw_items() if key.lower() == name.lower()), None)
+        if value and name.lower() == "content-transfer-encoding":
+            return re.split(r"[\s;(]", value.strip(' \t\r\n"'))[0].lower()
+        if value and re.search(r"\*\d+\*?=", value):  # it fails on a parameter in both forms
+            value = re.sub(r";\s*\w+\*=[^;]*", "", value)
+        return failobj if value is None else value[:4096]  # parameters take it n² steps
+
+    def get_content_type(self) -> str:
+        kind = super().get_content_type()
+        is_encoded = self.get("content-transfer-encoding") in ("base64", "quoted-printable")
+        return "application/x-mail" if is_encoded and kind.startswith("message/") else kind
 
 
-def read(data: bytes, reading: Reading) -> Pages:
-    message = parse(as_sent(data))
+def read(file: ByteFile, reading: Reading) -> Iterator[Part]:
+    data = file.read()
+    data = (decode(data).encode() if marked_encoding(data) else data).lstrip()
+    message = parse(data if b"\n" in data else data.replace(b"\r", b"\n"))
     if not message.keys():
-        raise Unreadable("has no headers, so it is not mail; to read it as text, rename it")
-    if is_encrypted(message):
-        raise Unreadable("is encrypted; save a decrypted copy from your mail program")
-    return [list(paragraphs(message, reading))]
-
-
-def as_sent(data: bytes) -> bytes:
-    """Undo what an editor may have done to the file's encoding and line ends."""
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):  # as Notepad saves "Unicode"
-        data = data.decode("utf-16", "replace").encode()
-    data = data.removeprefix(b"\xef\xbb\xbf").lstrip()
-    return data if b"\n" in data else data.replace(b"\r", b"\n")
+        raise ValueError("has no headers, so it is not mail; to read it as text, rename it")
+    reading.fields = reading.fields or _fields(_headers(message, reading))
+    return message_parts(message, reading)
 
 
 def parse(data: bytes) -> Message:
-    return email.message_from_bytes(data, policy=_RawHeaders())
+    return email.message_from_bytes(data, _class=_Message)
 
 
-def is_encrypted(message: Message) -> bool:
-    kind = message.get_content_type()
-    is_only_signed = message.get_param("smime-type") == "signed-data"
-    return kind == "multipart/encrypted" or (kind.endswith("pkcs7-mime") and not is_only_signed)
-
-
-def paragraphs(message: Message, reading: Reading) -> Iterator[str]:
+def message_parts(message: Message, reading: Reading) -> Iterator[Part]:
     """A part that cannot be read is left out, with a warning."""
-    charset = next(filter(None, message.get_charsets()), None)
-    for name in _HEADERS:
-        if value := _header_text(", ".join(message.get_all(name, [])), charset, reading):
-            yield f"{name}: {value}"
-    yield from _part_paragraphs(message, reading)
+    headers = _headers(message, reading)
+    for name, value in headers.items():
+        yield Heading(f"{name}: {value}", 1) if name == "Subject" else f"{name}: {value}"
+    yield from _body(message, reading)
 
 
-def _header_text(raw: str, charset: str | None, reading: Reading) -> str:
-    """`charset` is the body's, which old programs use in headers too without saying so."""
-    data = b" ".join(raw.encode("utf-8", "surrogateescape").split())
-    pieces: list[tuple[bytes, str | None]] = [(data, None)]
-    if b"=?" in data and len(data) <= _LONGEST_ENCODED_HEADER:
-        try:  # Latin-1 carries any bytes through
-            decoded = email.header.decode_header(data.decode("latin-1"))
-            pieces = [(x, label) for x, label in decoded if isinstance(x, bytes)] or pieces
-        except email.errors.HeaderParseError:
-            pass
-    texts = []
-    for piece, label in pieces:
-        is_plain = label is None and piece.isascii()
-        try:
-            codec = None if is_plain else codec_for((label or charset or "").partition("*")[0])
-            texts.append(decode(piece, codec, reading))
-        except Unreadable:
-            texts.append(piece.decode("ascii", "replace"))
-    return "".join(texts).strip()
+def _headers(message: Message, reading: Reading) -> dict[str, str]:
+    if any(len(value) > MAX_HEADER_CHARACTERS for _, value in message.raw_items()):
+        reading.warnings.append(f"a header is cut at {MAX_HEADER_CHARACTERS:,} characters")
+    headers, charset = {}, next(filter(None, message.get_charsets()), None)
+    for name in "Subject", "From", "To", "Cc", "Bcc", "Date":
+        raw = ", ".join(value for key, value in message.raw_items() if key.title() == name)
+        headers[name] = _header_text(raw[:MAX_HEADER_CHARACTERS], charset, reading.encoding)
+    return {name: value for name, value in headers.items() if value}
 
 
-def _part_paragraphs(part: Message, reading: Reading) -> Iterator[str]:
+def _header_text(raw: str, *charsets: str | None) -> str:
+    """`charsets` are for bytes beyond ASCII, which old programs send without saying so."""
+
+    def decoded(words: re.Match[str]) -> str:
+        with suppress(email.errors.HeaderParseError, ValueError):
+            pieces = email.header.decode_header(words[0])
+            return "".join(decode(x, (label or "").partition("*")[0]) for x, label in pieces)
+        return words[0]
+
+    with suppress(ValueError):
+        raw = raw if raw.isascii() else decode(raw.encode("utf-8", "surrogateescape"), *charsets)
+    return " ".join(_ENCODED_WORDS.sub(decoded, raw).split())
+
+
+def _fields(headers: dict[str, str]) -> dict[str, Any]:
+    def addresses(name: str) -> list[str]:
+        text = headers.get(name, "").lower()
+        return re.findall(r"(?<![\w.+'=-])[\w.+'=-]++@[\w.-]+", text)
+
+    fields = {"from": "".join(addresses("From")[-1:]), "to": list(dict.fromkeys(addresses("To")))}
+    with suppress(ValueError, OverflowError):
+        sent = email.utils.parsedate_to_datetime(headers.get("Date", ""))
+        sent = sent.astimezone(datetime.UTC) if sent.tzinfo else sent
+        fields["date"] = sent.replace(tzinfo=None).isoformat()
+    return {key: x for key, x in {**fields, "subject": headers.get("Subject")}.items() if x}
+
+
+def _body(part: Message, reading: Reading) -> list[Part]:
     if not part.is_multipart():
-        yield from _leaf_paragraphs(part, reading)
-        return
-    parts = cast(list[Message], part.get_payload())
-    if part.get_content_type() == "multipart/alternative":
-        # The last form is the fullest. The plain one may only say to open the other.
-        forms = [form for form in reversed(parts) if form.get_content_type() != "text/calendar"]
-        texts = (list(_part_paragraphs(form, reading)) for form in forms)
-        yield from next((text for text in texts if "".join(text).strip()), [])
-    elif part.get_content_type() != "multipart/encrypted":
-        is_forwarded = part.get_content_maintype() == "message"
-        for inner in parts:
-            yield from (paragraphs if is_forwarded else _part_paragraphs)(inner, reading)
+        return _leaf(part, reading)
+    inner = cast(list[Message], part.get_payload())
+    if part.get_content_maintype() == "message":
+        return [x for each in inner for x in message_parts(each, reading)]
+    if part.get_content_subtype() != "alternative":
+        return [x for each in inner for x in _body(each, reading)]
+    # The last form is the fullest, and the plain one may only say to open it. A binary is no form.
+    texts = [x for x in inner if x.is_multipart() or re.match("text/(?!cal)", x.get_content_type())]
+    forms = (_body(form, reading) for form in reversed(texts))
+    others = [x for each in inner if each not in texts for x in _leaf(each, reading)]
+    return next((form for form in forms if "".join(map(str, form)).strip()), []) + others
 
 
-def _leaf_paragraphs(part: Message, reading: Reading) -> Iterator[str]:
-    name = _header_text(part.get_filename() or "", None, reading)
-    kind = part.get_content_type()
-    if name and (part.get_content_disposition() == "attachment" or not kind.startswith("image/")):
-        yield f"Attachment: {name}"
+def _leaf(part: Message, reading: Reading) -> list[Part]:
+    kind, name = part.get_content_type(), _header_text(part.get_filename() or "")
+    is_shown = kind.startswith("image/") and part.get_content_disposition() != "attachment"
+    parts: list[Part] = [f"Attachment: {name}"] if name and not is_shown else []
+    suffix = ".eml" if kind == "application/x-mail" else mimetypes.guess_extension(kind) or ""
+    document = next(filter(is_document, [name, f"{name or 'body'}{suffix}"]), None)
     # A multipart that has no parts has lost its boundary, and is best read as it stands.
-    is_text = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
-    if not (is_text or is_document(name) or name.lower().endswith(_TEXT_SUFFIXES)):
-        return
-    data = cast(bytes, part.get_payload(decode=True))
-    declared = codec_for(part.get_content_charset())
+    is_text = kind.startswith(("text/", "multipart/")) or re.search(
+        r"(?i)\.(txt|md|csv|log)$", name
+    )
     try:
-        if kind == "text/html":
-            markup = decode(data, declared or declared_in_markup(data), reading)
-            yield from web_page.paragraphs(markup, with_title=False)
-        elif is_document(name):
-            reading.spend(len(data))
-            yield from (text for page in read_pages(name, data, reading) for text in page)
-        else:
-            yield _unflowed(decode(data, declared, reading), part)
-    except Swells:
-        raise
-    except Unreadable as error:
-        reading.warn(f"left out {excerpt(name) if name else 'a message body'}: {error}")
-
-
-def _unflowed(text: str, part: Message) -> str:
-    """In `format=flowed`, a line that ends with a space goes on in the next."""
-    if str(part.get_param("format")).lower() != "flowed":
-        return text
-    return _SOFT_BREAK.sub("" if str(part.get_param("delsp")).lower() == "yes" else " ", text)
+        if cause := _SEALED.get(kind.replace("/x-", "/").replace("/vnd.", "/")):
+            raise ValueError(f"it {cause}; save a plain copy from your mail program")
+        if not (is_text or document):
+            if name or re.match("image/|audio/|video/|.*signature", kind):
+                return parts
+            raise ValueError(f"its type is {excerpt(kind)}")
+        data, transfer = (
+            cast(bytes, part.get_payload(decode=True)),
+            part.get("content-transfer-encoding", ""),
+        )
+        is_cut = any(isinstance(x, email.errors.InvalidBase64LengthDefect) for x in part.defects)
+        if is_cut or transfer.replace("-bit", "bit") not in _TRANSFER_ENCODINGS:
+            reading.warnings.append(
+                f"a part is read as it stands: its {excerpt(transfer)} is amiss"
+            )
+        if document and kind != "text/html":
+            return parts + reading.inner_parts(document, data)
+        text = decode(data, part.get_content_charset(), reading.encoding)
+        if str(part.get_param("format")).lower() == "flowed":  # a line that ends in a space goes on
+            text = _SOFT_BREAK.sub(
+                "" if str(part.get_param("delsp")).lower() == "yes" else " ", text
+            )
+        return parts + (fragment_parts(text) if kind == "text/html" else [text])
+    except ValueError as error:
+        reading.warnings.append(f"left out {excerpt(name) if name else 'a message body'}: {error}")
+        return parts

@@ -5,28 +5,24 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ...runtime.terminal import first_line
-from . import web_page
-from .charsets import decode
-from .reading import Pages, Reading, Unreadable
+from ..decoding import decode
+from ..files import ByteFile
+from .reading import Part, Reading
+from .web_page import fragment_parts
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _DATA_URI = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]+")
 _PLACEHOLDER = re.compile(r"<[^<>\n]*>|\[<[^\n]*>\]")  # such as "<Figure size 640x480>"
 
 
-def read(data: bytes, reading: Reading) -> Pages:
-    text = decode(data, None, reading)
+def read(file: ByteFile, reading: Reading) -> list[Part]:
+    text = decode(file.read(), reading.encoding)
     try:
         notebook = json.loads(text, strict=False)
         sheets = notebook.get("worksheets", [notebook])
-        cells = [cell for sheet in sheets for cell in sheet["cells"]]
-        return [[paragraph for cell in cells for paragraph in _paragraphs(cell)]]
+        return [part for sheet in sheets for cell in sheet["cells"] for part in _parts(cell)]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        cause = first_line(error) if isinstance(error, ValueError) else "its cells are amiss"
-        raise Unreadable(
-            f"is cut short, damaged or not a notebook ({cause}); mend it, or copy it again"
-        ) from error
+        raise ValueError(f"is cut short, damaged or not a notebook ({error}); mend it") from error
 
 
 def _joined(lines: str | list[str] | None) -> str:
@@ -35,7 +31,7 @@ def _joined(lines: str | list[str] | None) -> str:
     return "".join(lines or "")
 
 
-def _paragraphs(cell: dict[str, Any]) -> Iterator[str]:
+def _parts(cell: dict[str, Any]) -> Iterator[Part]:
     yield _DATA_URI.sub("", _joined(cell.get("source") or cell.get("input")))
     for output in cell.get("outputs") or ():
         forms = output.get("data") or {}
@@ -45,7 +41,7 @@ def _paragraphs(cell: dict[str, Any]) -> Iterator[str]:
         elif plain and not (forms and _PLACEHOLDER.fullmatch(plain)):
             yield _as_shown(plain)
         else:
-            yield from web_page.paragraphs(_joined(forms.get("text/html")), with_title=False)
+            yield from fragment_parts(_joined(forms.get("text/html")))
 
 
 def _as_shown(printed: str) -> str:

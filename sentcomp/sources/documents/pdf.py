@@ -1,69 +1,102 @@
-"""PDF, read by PDFium, the library in Chrome. `pdf_layout` makes paragraphs of its lines."""
+"""PDF, read by PDFium, the library in Chrome. It gives each character and its place."""
 
+import ctypes
 import re
 import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from types import ModuleType
 from typing import Any
 
 from ...runtime.extras import require
-from .pdf_layout import BROKEN_WORD, Line, page_paragraphs
-from .reading import NO_TEXT, Pages, Reading, Unreadable
+from ..files import ByteFile
+from .pdf_layout import document_parts
+from .pdf_lines import Box, page_lines
+from .reading import ENCRYPTED, NO_TEXT, Part, Reading
 
 _ONE_AT_A_TIME = threading.Lock()  # PDFium is not thread-safe, even across documents
-_LINE = re.compile(rf"\S(?:[^\r\n{BROKEN_WORD}]*\S)?")
 _DEFLATED_STREAM = re.compile(rb"(?<!end)stream\r?\n(?=[\x08\x18\x28\x38\x48\x58\x68\x78])")
 _IMAGE = re.compile(rb"/Subtype\s*/Image")
 _STEP_BYTES = 2**12  # Deflate can make 4 MiB of these
 _MOST_DICTIONARY_BYTES = 2**12
 
 
-def read(data: bytes, reading: Reading) -> Pages:
-    try:
-        pdfium = require("pypdfium2", "documents")
-    except ModuleNotFoundError as error:
-        raise Unreadable(str(error)) from error
+def read(file: ByteFile, reading: Reading) -> Iterator[Part]:
+    pdfium, data = require("pypdfium2", "documents"), file.read()
     _check_streams(data, reading)
-    pages: list[list[Line]] = []
-    scanned = 0
+    pages, scanned = [], 0
     with _ONE_AT_A_TIME, closing(_open(pdfium, data)) as document:
         for number in range(len(document)):
             try:
                 with closing(document[number]) as page, closing(page.get_textpage()) as text:
-                    pages.append(list(_lines(pdfium, text)))
-                    images = page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE])
-                    scanned += not pages[-1] and any(images)
-            except pdfium.PdfiumError as error:
-                raise Unreadable(f"its page {number + 1} is damaged; copy it again") from error
-            reading.spend(sum(len(line.text) for line in pages[-1]))  # pages may share content
+                    reading.spend(text.count_chars())  # pages may share content
+                    pages.append(
+                        page_lines(
+                            _characters(pdfium.raw, text.raw),
+                            _entries(pdfium.raw, document.formenv, page),
+                        )
+                    )
+                    scanned += not pages[-1] and any(
+                        page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE])
+                    )
+            except pdfium.PdfiumError:
+                pages.append([])
+                reading.warnings.append(f"its page {number + 1} is damaged")
     if not any(pages):
-        raise Unreadable(NO_TEXT)
+        raise ValueError("is damaged; copy it again" if reading.warnings else NO_TEXT)
     if scanned:
-        reading.warn(f"{scanned:,} of {len(pages):,} pages have only pictures, and may be scanned")
-    return page_paragraphs(pages)
+        reading.warnings.append(
+            f"{scanned:,} of {len(pages):,} pages have only pictures, and may be scanned"
+        )
+    return document_parts(pages)
 
 
-def _open(pdfium: ModuleType, data: bytes) -> Any:
+def _open(pdfium: Any, data: bytes) -> Any:
     """A file that only restricts printing or editing has an empty password, and opens."""
     try:
-        return pdfium.PdfDocument(data)
+        document = pdfium.PdfDocument(data)
     except pdfium.PdfiumError as error:
         if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
-            raise Unreadable("is encrypted; save a copy without the password") from error
-        raise Unreadable("is cut short, damaged or not a PDF; copy it again") from error
+            raise ValueError(ENCRYPTED) from error
+        raise ValueError("is cut short, damaged or not a PDF; copy it again") from error
+    if document.get_formtype() != pdfium.raw.FORMTYPE_NONE:
+        document.init_forms(pdfium.raw.FPDF_FORMFILLINFO(version=2))
+    return document
 
 
-def _lines(pdfium: ModuleType, page: Any) -> Iterator[Line]:
-    # A character at a time, since the offsets in PDFium's own string are not those of the boxes.
-    code_at, handle = pdfium.raw.FPDFText_GetUnicode, page.raw
-    codes = (code_at(handle, index) for index in range(page.count_chars()))
-    text = "".join(chr(code) if code <= 0x10FFFF else "\ufffd" for code in codes)
-    for line in _LINE.finditer(text):
-        left, bottom, _, top = page.get_charbox(line.start(), loose=True)
-        right = page.get_charbox(line.end() - 1, loose=True)[2]
-        yield Line(line[0], left, right, bottom, top - bottom)
+def _characters(raw: Any, page: Any) -> Iterator[Box]:
+    """One at a time, since the offsets in PDFium's own string are not those of the boxes."""
+    box = raw.FS_RECTF()
+    for index in range(raw.FPDFText_CountChars(page)):
+        raw.FPDFText_GetLooseCharBox(page, index, box)
+        character = chr(min(raw.FPDFText_GetUnicode(page, index), 0x10FFFF))
+        yield Box(character, box.left, box.right, box.bottom, box.top - box.bottom)
+
+
+def _entries(raw: Any, form: Any, page: Any) -> Iterator[Box]:
+    """What was filled into its form's fields, or typed onto it."""
+    box = raw.FS_RECTF()
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        note, text = raw.FPDFPage_GetAnnot(page, index), ""
+        kind = raw.FPDFAnnot_GetFormFieldType(form, note) if form else -1
+        if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
+            text = "☒" * raw.FPDFAnnot_IsChecked(form, note)
+        elif kind >= 0:
+            text = _string(raw.FPDFAnnot_GetFormFieldValue, form, note)
+        elif raw.FPDFAnnot_GetSubtype(note) == raw.FPDF_ANNOT_WIDGET:
+            text = _string(raw.FPDFAnnot_GetStringValue, note, b"V").removeprefix("Off")
+        elif raw.FPDFAnnot_GetSubtype(note) == raw.FPDF_ANNOT_FREETEXT:
+            text = _string(raw.FPDFAnnot_GetStringValue, note, b"Contents")
+        raw.FPDFAnnot_GetRect(note, box)
+        raw.FPDFPage_CloseAnnot(note)
+        if text := " ".join(text.split()):
+            yield Box(text, box.left, box.left, box.bottom, box.top - box.bottom)
+
+
+def _string(function: Any, *arguments: object) -> str:
+    buffer = (ctypes.c_ushort * (function(*arguments, None, 0) // 2))()
+    function(*arguments, buffer, ctypes.sizeof(buffer))
+    return bytes(buffer)[:-2].decode("utf-16-le", "replace")
 
 
 def _check_streams(data: bytes, reading: Reading) -> None:

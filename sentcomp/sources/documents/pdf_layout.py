@@ -1,65 +1,127 @@
-"""From a PDF's lines to paragraphs. The file says only where each character is drawn."""
+"""From a PDF's lines to paragraphs, with their broken words mended and page furniture set aside."""
 
+import functools
 import itertools
+import json
 import re
 import statistics
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from pathlib import Path
 
-from .reading import Pages
-
-BROKEN_WORD = "\x02"  # PDFium puts this in place of a hyphen that ends a line
+from ...runtime.bundled import RECORD_MODEL, bundled_folder
+from .pdf_lines import BROKEN_WORD, Box
+from .reading import Page, Part
 
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 _CONTROL_CODES = dict.fromkeys([0, 1, *range(3, 9), *range(11, 32)], " ")  # unmapped glyphs
 _BULLETS = dict.fromkeys([0xF0A7, 0xF0B7], "•")  # as the Wingdings and Symbol fonts code them
 _PLAIN = _LIGATURES | _CONTROL_CODES | _BULLETS
-_WORD = re.compile(r"\w+(?:-\w+)*")
 _BROKEN = re.compile(rf"(?<!\w)(\w*+){BROKEN_WORD}(?=(\w*))")
 _FINAL_HYPHEN = re.compile(r"(?<=\w)[-\u2010\xad]$")  # those that PDFium does not mark
 _LIST_ITEM = re.compile(r"[•◦▪‣●\uf0a7\uf0b7]|\d{1,2}[.)] [A-Z]")
-_UNSPACED_SCRIPT = re.compile("[\u3000-\u9fff\uff00-\uffef]")
+_OPEN_SENTENCE = re.compile(rf"[^\t]{{12}}(?:[^\W_]|[,;{BROKEN_WORD}])$")
 # Guessed, and then checked on pages from LibreOffice, Chromium and TeX.
 _PARAGRAPH_GAP = 1.25  # times the usual step from one line to the next
 _WIDEST_STEP = 2.6  # in line heights; double spacing is 2
 _SIZE_CHANGE = 1.2
-_NARROWEST_COLUMN = 9  # in line heights
 _FULL_LINE = 0.9  # as a share of the block's width
 
 
-class Line(NamedTuple):
-    """Lengths are in points, from the page's lower left corner."""
+def document_parts(pages: list[list[Box]]) -> Iterator[Part]:
+    """Footnotes and running lines go before a sentence that goes on overleaf, not inside it."""
+    text = " ".join(line.text.replace(BROKEN_WORD, "_") for page in pages for line in page)
+    words = set(re.findall(r"\w+(?:-\w+)*", text.replace("_ ", "_").lower()))  # no broken ones
+    size = statistics.median(line.height for page in pages for line in page)
+    running, shown = _running_lines(pages, size), set()
+    bodies, asides = [], []
+    for number, lines in enumerate(pages):
+        own = {running[number, x]: x for x in lines if (number, x) in running}
+        body = [
+            x._replace(text=_FINAL_HYPHEN.sub(BROKEN_WORD, x.text))
+            for x in lines
+            if (number, x) not in running
+        ]
+        end = max((n + 1 for n, x in enumerate(body) if x.height > 0.93 * size), default=len(body))
+        bodies.append(list(_paragraphs(body[:end])))
+        asides.append(
+            [
+                *_paragraphs(body[end:]),
+                *(x.text for key, x in own.items() if key not in shown and key != "#"),
+            ]
+        )
+        shown |= own.keys()
+    runs_on, waiting = False, []
+    for body, aside, following in zip(bodies, asides, [*bodies[1:], []], strict=True):
+        yield Page("page", runs_on=runs_on)
+        is_open = bool(body and following and _OPEN_SENTENCE.search(body[-1][-20:])) and (
+            following[0][0].islower() or body[-1][-1] in f",{BROKEN_WORD}"
+        )
+        if is_open and body[-1].endswith(BROKEN_WORD):
+            rest, _, following[0] = following[0].partition(" ")
+            body[-1] += rest
+        waiting += aside
+        if not (is_open and runs_on and len(body) == 1):
+            place = len(body) - is_open
+            body[place:place], waiting = waiting, []
+        yield from (_BROKEN.sub(lambda x: _mended(x, words), x.translate(_PLAIN)) for x in body)
+        runs_on = is_open
 
-    text: str
-    left: float
-    right: float
-    bottom: float
-    height: float
+
+def _running_lines(pages: list[list[Box]], size: float) -> dict[tuple[int, Box], str]:
+    """Headers and footers, by page, each with its text less the page's number.
+
+    They stand apart at the top or the foot of a page, and at the same height on another.
+    """
+    found = {}
+    for number, lines in enumerate(pages):
+        by_height = sorted(lines, key=lambda x: x.bottom)
+        for edge in by_height, by_height[::-1]:
+            gaps = (
+                n
+                for n, (a, b) in enumerate(itertools.pairwise(edge[:4]), 1)
+                if abs(a.bottom - b.bottom) > 1.8 * size
+            )
+            for line in edge[: next(gaps, 0)]:
+                key = re.sub(
+                    r"\b\d{1,5}\b",
+                    lambda x, n=number: "#" if -50 < int(x[0]) - n < 3 else x[0],
+                    line.text,
+                )  # type: ignore[misc]
+                if line.height < _SIZE_CHANGE * size:
+                    found[number, line] = re.sub(r"^\W*(?:#|\d+|[ivx]+)\W*$", "#", key)
+
+    def shape(place: tuple[int, Box]) -> tuple[str, int]:
+        return re.sub(r"\d+", "#", found[place]), round(place[1].bottom / 4)
+
+    counts = Counter(map(shape, found))
+    heights = Counter(
+        height for (_, height), count in counts.items() for _ in range(count) if count > 1
+    )
+    # A chapter's own header may occur only once, but in the place of the others and with a number.
+    return {
+        x: key
+        for x, key in found.items()
+        if counts[shape(x)] > 1 or ("#" in key and (key == "#" or heights[shape(x)[1]]))
+    }
 
 
-def page_paragraphs(pages: Sequence[Sequence[Line]]) -> Pages:
-    texts = [[text.translate(_PLAIN) for text in _paragraphs(lines)] for lines in pages]
-    words = {word for page in texts for text in page for word in _whole_words(text)}
-    return [[_BROKEN.sub(lambda x: _mended(x, words), text) for text in page] for page in texts]
-
-
-def _paragraphs(lines: Sequence[Line]) -> Iterator[str]:
-    lines = [line._replace(text=_FINAL_HYPHEN.sub(BROKEN_WORD, line.text)) for line in lines]
+def _paragraphs(lines: Sequence[Box]) -> Iterator[str]:
     for block in _blocks(lines):
         left, right = min(line.left for line in block), max(line.right for line in block)
         pieces = [block[0].text]
         for line, following in itertools.pairwise(block):
-            if not _runs_on(line, following, left, right):
+            if not _runs_on(line, following, right - left):
                 yield "".join(pieces)
                 pieces = []
-            elif not line.text.endswith(BROKEN_WORD) and not _UNSPACED_SCRIPT.match(line.text[-1]):
+            elif not re.match(f"[{BROKEN_WORD}\u3000-\u9fff\uff00-\uffef]", line.text[-1]):
                 pieces.append(" ")
             pieces.append(following.text)
         yield "".join(pieces)
 
 
-def _blocks(lines: Sequence[Line]) -> list[list[Line]]:
+def _blocks(lines: Sequence[Box]) -> list[list[Box]]:
     """Runs of evenly spaced lines of one size."""
     pairs = list(itertools.pairwise(lines))
     steps = [(above.bottom - below.bottom) / max(below.height, 1) for above, below in pairs]
@@ -70,49 +132,47 @@ def _blocks(lines: Sequence[Line]) -> list[list[Line]]:
     for (above, below), step in zip(pairs, steps, strict=True):
         smaller, larger = sorted((above.height, below.height))
         is_even = -0.5 < step < _PARAGRAPH_GAP * usual and larger <= _SIZE_CHANGE * smaller
-        if is_even or above.text.endswith(BROKEN_WORD) or _is_mid_sentence(above, below):
+        if is_even or _is_mid_sentence(above, below):
             blocks[-1].append(below)
         else:
             blocks.append([below])
     return blocks
 
 
-def _is_mid_sentence(line: Line, following: Line) -> bool:
+def _is_mid_sentence(line: Box, following: Box) -> bool:
     """Such lines belong together wherever they are, as at the foot of a column."""
-    is_open = line.text[-1].isalpha() or line.text.endswith(",")
+    is_open = (line.text[-1].isalpha() or line.text.endswith(",")) and line.is_long
     is_new_column = following.bottom > line.bottom and following.left > line.right
-    goes_on = following.text[0].islower() or is_new_column
-    return is_open and goes_on and _is_long(line)
+    goes_on = (following.text[0].islower() or is_new_column) and "\t" not in following.text
+    return (is_open and goes_on) or line.text.endswith(BROKEN_WORD)
 
 
-def _is_long(line: Line) -> bool:
-    """Unlike most headings, cells and items of a list."""
-    return line.right - line.left > _NARROWEST_COLUMN * line.height
-
-
-def _runs_on(line: Line, following: Line, left: float, right: float) -> bool:
+def _runs_on(line: Box, following: Box, width: float) -> bool:
     """Whether the line ended only because the next word would not fit."""
-    if line.text.endswith(BROKEN_WORD) or _is_mid_sentence(line, following):
+    if _is_mid_sentence(line, following):
         return True
-    if _LIST_ITEM.match(following.text) or not _is_long(line):
+    if _LIST_ITEM.match(following.text) or not line.is_long or "\t" in line.text + following.text:
         return False
-    next_word = following.text.split(maxsplit=1)[0]
+    next_word = following.text.partition(" ")[0]
     word_width = (following.right - following.left) * (len(next_word) + 1) / len(following.text)
-    return line.right + word_width - left > _FULL_LINE * (right - left)
+    return line.right - line.left + word_width > _FULL_LINE * width - 2 * line.height  # an indent
 
 
-def _whole_words(text: str) -> list[str]:
-    return _WORD.findall(text.replace(BROKEN_WORD, "_").lower())  # "_" keeps the halves out
+@functools.cache
+def _english() -> dict[str, int]:
+    """The bundled model's vocabulary: common words, and endings such as "##ing"."""
+    tokenizer = f"{bundled_folder(RECORD_MODEL)}/tokenizer.json"
+    return json.loads(Path(tokenizer).read_bytes())["model"]["vocab"]
 
 
 def _mended(broken: re.Match[str], words: set[str]) -> str:
-    """The first half of a broken word, with its hyphen if that belongs: "well-known".
-
-    The document's other words are the only dictionary.
-    """
-    first, second = broken[1].lower(), broken[2].lower()
-    if first + second in words:
+    """The first half of a broken word, with its hyphen if that belongs: "well-known"."""
+    first, second, english = broken[1].lower(), broken[2].lower(), _english()
+    if first + second in words or not (
+        f"{first}-{second}" in words or first + second not in english
+    ):
         return broken[1]
-    is_compound = f"{first}-{second}" in words or (len(first) > 2 and {first, second} <= words)
+    are_words = all(len(x) > 2 and (x in english or x in words) for x in (first, second))
+    is_compound = f"{first}-{second}" in words or (are_words and f"##{second}" not in english)
     is_one_word = broken[1][-1:].isalpha() and broken[2][:1].islower() and not is_compound
     return broken[1] if is_one_word else f"{broken[1]}-"

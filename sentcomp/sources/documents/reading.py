@@ -1,53 +1,93 @@
-"""What the readers of documents share: their error, and the limit on what a file may unpack."""
+"""What the readers of documents share: the parts that they yield, and the state of one reading."""
 
-import gzip
-import zlib
-from io import BytesIO
+import importlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from ...runtime.terminal import logger
-from ..options import GRACE_BYTES, MAX_EXPANSION
-
-_BLOCK_BYTES = 2**20
+from ...runtime.terminal import excerpt, first_line
+from ..files import ByteFile
+from ..kinds import kind_of
+from ..limits import MAX_DOCUMENT_BYTES
 
 NO_TEXT = "has no text, so it may be scanned; add text with an OCR program"
-
-Pages = list[list[str]]  # the paragraphs of each page; a kind without pages gives one
-
-
-class Unreadable(ValueError):
-    """The message is the cause and the cure. Whoever catches it adds the file's name."""
+ENCRYPTED = "is encrypted; save a copy without the password"
+_RAISED = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
+_MOST_PARAGRAPHS_IN_A_CELL = 3
 
 
-class Swells(Unreadable):
-    """Unlike other faults, this one ends the whole file even if it is in an attachment."""
+class Heading(NamedTuple):
+    text: str
+    level: int
 
 
+class Page(NamedTuple):
+    """The start of one."""
+
+    unit: str
+    name: str = ""
+    runs_on: bool = False  # it starts in the middle of a sentence
+
+
+Part = str | Heading | Page  # a string is a paragraph
+
+
+def raised(digits: str) -> str:
+    """A footnote's mark or a power, kept apart so that 80 and a raised 3 are not 803."""
+    return f" {digits.translate(_RAISED)}"
+
+
+def table_row(cells: Sequence[list[Part]]) -> list[Part]:
+    """One line with tabs between its cells, unless the table only lays out a page."""
+    parts = [part for cell in cells for part in cell]
+    is_plain = all(isinstance(part, str) and "\t" not in part for part in parts)
+    if not is_plain or len(cells) < 2 or max(map(len, cells)) > _MOST_PARAGRAPHS_IN_A_CELL:
+        return parts
+    return ["\t".join(" ".join(" ".join(map(str, cell)).split()) for cell in cells)]
+
+
+@dataclass
 class Reading:
     """One file being read. Its attachments share it, so nesting cannot multiply the limit."""
 
-    def __init__(self, name: str, size: int, encoding: str | None) -> None:
-        self.name, self.encoding = name, encoding
-        self._bytes_left = max(GRACE_BYTES, MAX_EXPANSION * size)
+    encoding: str | None
+    warnings: list[str] = field(default_factory=list)
+    fields: dict[str, Any] = field(default_factory=dict)
+    unpacked: int = 0
 
     def spend(self, size: int) -> None:
-        """Count bytes that are unpacked. Raises `Swells` past the limit."""
-        self._bytes_left -= size
-        if self._bytes_left < 0:
-            raise Swells(
-                f"expands over {MAX_EXPANSION} times, unlike a real document; "
-                "if you trust it, save it as text"
+        self.unpacked += size
+        if self.unpacked > MAX_DOCUMENT_BYTES:
+            raise ValueError(
+                f"unpacks to over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB; "
+                "split it, or save it as text"
             )
 
-    def gunzip(self, data: bytes) -> bytes:
-        """It is measured first, so that one that swells is refused before any of it is kept."""
+    def parts(self, file: ByteFile) -> Iterator[Part]:
+        """From the reader for its name. However that fails, it raises `ValueError` or `OSError`."""
+        if not (kind := kind_of(file.name)):
+            raise ValueError("does not have the extension of a document")
         try:
-            with gzip.open(BytesIO(data)) as file:
-                while block := file.read(_BLOCK_BYTES):
-                    self.spend(len(block))
-                file.seek(0)
-                return file.read()
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise Unreadable("the gzip data is cut short or damaged; copy it again") from error
+            size = file.measure()
+            if file.is_gzipped and kind.module != "mailbox":
+                self.spend(size)
+            if size:
+                yield from importlib.import_module(f".{kind.module}", __package__).read(file, self)
+        except (ValueError, KeyboardInterrupt, SystemExit, GeneratorExit):
+            raise
+        except RecursionError:
+            raise ValueError("is nested too deeply to read; save it as text") from None
+        except BaseException as error:  # a panic in Rust is no `Exception`
+            if isinstance(error, ImportError | OSError):
+                raise ValueError(str(error)) from error
+            raise ValueError(
+                f"is cut short or damaged ({first_line(error)}); copy it again"
+            ) from error
 
-    def warn(self, message: str) -> None:
-        logger.warning(f"{self.name}: {message}")
+    def inner_parts(self, name: str, data: bytes) -> list[Part]:
+        """Those of a document inside this one. If it cannot be read, there is a warning."""
+        try:
+            return [x for x in self.parts(ByteFile(data, name)) if not isinstance(x, Page)]
+        except ValueError as error:
+            self.warnings.append(f"left out {excerpt(name)}: {first_line(error)}")
+            return []

@@ -1,84 +1,97 @@
-"""HTML: the words that a browser would show, and the title."""
+"""HTML: the words that a browser would show, and the title. Lexbor parses it."""
 
 import re
-from html.parser import HTMLParser
 
-from .charsets import declared_in_markup, decode
-from .reading import Pages, Reading
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+
+from ..decoding import decode, marked_encoding
+from ..files import ByteFile
+from ..limits import MAX_HTML_NESTING
+from .reading import Heading, Part, Reading, raised, table_row
 
 _BLOCKS = frozenset(
     """address article aside blockquote body button caption center dd details dialog div dl dt
     fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main nav ol
     option p pre section summary table td text textarea th title tr ul""".split()
 )
-_UNSEEN = frozenset({"script", "style", "template", "annotation", "annotation-xml", "xml"})
-_RUBY_NOTES = frozenset({"rt", "rp"})  # they would break up the word that they explain
-_SPACE = re.compile(r"\s+")
-_SPACE_AT_BREAK = re.compile(r" ?\n ?")
+# Ruby notes would break up the word that they explain.
+_UNSEEN = frozenset("annotation annotation-xml iframe noembed rp rt script style template".split())
+_NEVER_NESTED = frozenset(
+    b"area br col dd dt hr img input li link meta option p td th tr wbr".split()
+)
+_TAG = re.compile(rb"<(/?)([a-z][\w:-]*+)(?:\s[^<>]*+(?<!/))?>")
+# A parser opens these again in each later block, so a few thousand unclosed ones fill the memory.
+_FORMATTING = re.compile(
+    rb"(?i)(</?)(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])"
+)
 
 
-def read(data: bytes, reading: Reading, with_title: bool = True) -> Pages:
-    return [paragraphs(decode(data, declared_in_markup(data), reading), with_title)]
+def read(file: ByteFile, reading: Reading) -> list[Part]:
+    data = file.read()
+    if not marked_encoding(data) and b"\0" not in data[:1024]:
+        page = _parse(data, finds_encoding=True)
+        is_utf_8 = len(data.decode("utf-8", "ignore").encode()) == len(data)
+        is_transcoded = page.raw_html != _FORMATTING.sub(rb"\1span", data)
+        if data.isascii() or is_utf_8 != is_transcoded:  # it declares the encoding that it has
+            return _parts(page, _UNSEEN)
+    return _parts(_parse(decode(data, reading.encoding).encode()), _UNSEEN)
 
 
-def paragraphs(markup: str, with_title: bool) -> list[str]:
-    """The title is of no use in mail, or in a book that repeats it in every chapter."""
-    parser = _Words(_UNSEEN if with_title else _UNSEEN | {"title"})
-    # The extra tag ends the last paragraph. `close` would take n² steps over unfinished tags, which
-    # browsers leave out too.
-    parser.feed(f"{markup}<p>")
-    parser.end_paragraph()
-    return parser.paragraphs
+def fragment_parts(markup: str) -> list[Part]:
+    """Without its title, which is of no use in mail."""
+    return _parts(_parse(markup.encode("utf-8", "replace")), _UNSEEN | {"title"})
 
 
-class _Words(HTMLParser):
-    """It builds no tree, so tags that are never closed, or are nested deeply, do no harm."""
+def _parse(data: bytes, finds_encoding: bool = False) -> LexborHTMLParser:
+    """Each tag costs the parser as much as its depth, so that is judged first."""
+    data, opened = _FORMATTING.sub(rb"\1span", data), bytearray(b" ")
+    depth = 0
+    for slash, name in map(re.Match.groups, _TAG.finditer(data.lower())):
+        if not slash and name not in _NEVER_NESTED:
+            opened += name + b" "
+            depth += 1
+        elif slash and (start := opened.rfind(b" %s " % name)) >= 0:
+            depth -= opened.count(b" ", start + 1)
+            del opened[start + 1 :]
+        if depth > MAX_HTML_NESTING:
+            raise ValueError(f"is nested over {MAX_HTML_NESTING:,} tags deep; save it as text")
+    return LexborHTMLParser(data, encoding=finds_encoding, options=LexborDocumentOptions.WO_EVENTS)
 
-    def __init__(self, unseen_tags: frozenset[str]) -> None:
-        super().__init__()
-        self._unseen_tags = unseen_tags
-        self.paragraphs: list[str] = []
-        self._pieces: list[str] = []
-        self._unseen: str | None = None  # the element whose content is being left out
-        self._unseen_depth = 0
-        self._in_ruby_note = self._keeps_spaces = False
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if self._unseen:
-            self._unseen_depth += tag == self._unseen
-        elif tag in self._unseen_tags:
-            self._unseen, self._unseen_depth = tag, 1
+def _parts(page: LexborHTMLParser, unseen: frozenset[str]) -> list[Part]:
+    parts: list[Part] = []
+    pieces: list[str] = []  # of the paragraph so far
+    cells: list[int] = []  # where each cell of the rows that are open starts in `parts`
+    level = preformatted = 0
+    waiting = [(page.root, -1)]  # a node to enter, or to leave with the cells there were before it
+    while waiting:
+        node, cells_before = waiting.pop()
+        tag, step = node.tag or "", 1 if cells_before < 0 else -1
+        if tag in _BLOCKS:
+            text, pieces = "".join(pieces), []
+            if text.strip():
+                text = (
+                    text if preformatted else re.sub(r" *\n *|( ) +", lambda x: x[1] or "\n", text)
+                )
+                parts.append(Heading(text, level) if level else text)
+            level = int(tag[1]) * (step > 0) if re.fullmatch(r"h\d", tag) else level
+            preformatted += step * (tag == "pre")
+        if step < 0:
+            if tag == "tr" and (starts := cells[cells_before:]):
+                ends = [*starts[1:], len(parts)]
+                parts[starts[0] :] = table_row(
+                    [parts[a:b] for a, b in zip(starts, ends, strict=True)]
+                )
+                del cells[cells_before:]
+        elif tag == "-text":
+            text = node.text_content or ""
+            is_mark = node.parent.tag == "sup" or node.parent.parent.tag == "sup"
+            text = raised(text) if is_mark and text.lstrip("-−").isdigit() else text
+            pieces.append(text if preformatted else re.sub(r"\s+", " ", text))
         elif tag == "br":
-            self._pieces.append("\n")
-        elif tag in _RUBY_NOTES:
-            self._in_ruby_note = True
-        elif tag in _BLOCKS:
-            self.end_paragraph()
-            self._keeps_spaces |= tag == "pre"
-
-    def handle_endtag(self, tag: str) -> None:
-        if self._unseen:
-            self._unseen_depth -= tag == self._unseen
-            self._unseen = self._unseen if self._unseen_depth else None
-        elif tag in _RUBY_NOTES or tag == "ruby":
-            self._in_ruby_note = False
-        elif tag in _BLOCKS:
-            self.end_paragraph()
-            self._keeps_spaces &= tag != "pre"
-
-    def handle_data(self, data: str) -> None:
-        if not self._unseen and not self._in_ruby_note:
-            self._pieces.append(data if self._keeps_spaces else _SPACE.sub(" ", data))
-
-    def parse_marked_section(self, i: int, report: bool = True) -> int:
-        """Browsers take `<![...>` for a comment. The inherited method raises on most."""
-        end = self.rawdata.find(">", i)
-        return end + 1 if end >= 0 else -1
-
-    def end_paragraph(self) -> None:
-        text = "".join(self._pieces)
-        if not self._keeps_spaces:
-            text = _SPACE_AT_BREAK.sub("\n", re.sub(" +", " ", text))
-        if text.strip():
-            self.paragraphs.append(text)
-        self._pieces, self._in_ruby_note = [], False
+            pieces.append("\n")
+        elif tag not in unseen:
+            cells += [len(parts)] * (tag in ("td", "th"))
+            waiting += [(node, len(cells))] * (tag in _BLOCKS)
+            waiting += [(child, -1) for child in reversed(list(node.iter(include_text=True)))]
+    return parts

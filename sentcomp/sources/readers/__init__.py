@@ -59,9 +59,9 @@ FORMATS = {
     ),
     "csv": Format("CSV", "csv_table", (".csv", ".tsv", ".tab")),
     "parquet": Format(
-        "Parquet", "parquet", (".parquet",), is_binary=True, recognises=_opens_parquet
+        "Parquet", "columnar", (".parquet",), is_binary=True, recognises=_opens_parquet
     ),
-    "arrow": Format("Arrow", "arrow", (".arrow",), is_binary=True, recognises=_opens_arrow),
+    "arrow": Format("Arrow", "columnar", (".arrow",), is_binary=True, recognises=_opens_arrow),
 }
 
 

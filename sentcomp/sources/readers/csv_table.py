@@ -48,7 +48,7 @@ def text_rows(
     file: TextFile, column: str | None, id_column: str | None, others: bool
 ) -> Iterator[TextRow]:
     csv.field_size_limit(MAX_ROW_CHARACTERS)
-    dialect = _find_dialect(file, column)
+    dialect = find_dialect(file, column)
     if dialect is None:
         return
     table = _read(file, dialect)
@@ -103,7 +103,7 @@ def rows(file: TextFile) -> Iterator[Row]:
             yield place, list(cells)
 
 
-def _find_dialect(file: TextFile, column: str | None) -> _Dialect | None:
+def find_dialect(file: TextFile, column: str | None) -> _Dialect | None:
     """The dialect of the likeliest header, or `None` if the file is blank."""
     first_lines = itertools.islice(file.lines(), _SAMPLE_LINES)
     lines = [line[:_SAMPLE_LINE_CHARACTERS] for line in first_lines]

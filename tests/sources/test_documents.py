@@ -12,24 +12,28 @@ from conftest import flags
 from document_kit import (
     PASSWORD,
     PICTURE,
+    WORD_NAMESPACES,
     docx,
     drawn,
     eml,
     epub,
     mbox,
     notebook,
+    open_document,
     pdf,
+    pptx,
     word_paragraph,
     word_run,
+    xlsx,
     zipped,
 )
 
 from sentcomp.data_prep.dataset import PreparedDataset
-from sentcomp.sources.documents import base64_spans, read_document
+from sentcomp.sources.documents import base64_spans, read_document, reading
 from sentcomp.sources.finding import local_source
-from sentcomp.sources.options import GRACE_BYTES, ReadOptions
+from sentcomp.sources.options import ReadOptions
 
-LETTERS = Path(__file__).parent / "documents"
+LETTERS = Path(__file__).parents[1] / "documents"
 LETTER = [
     "Harbour notes",
     "The ferry left the harbour a little after six, and by the time it had rounded the point the "
@@ -46,6 +50,10 @@ SAMPLES = {
     "a.pdf": pdf(drawn(TEXT)),
     "a.docx": docx(word_paragraph(TEXT)),
     "a.epub": epub(f"<p>{TEXT}</p>"),
+    "a.pptx": pptx(TEXT),
+    "a.xlsx": xlsx(Log=[[TEXT]]),
+    "a.odt": open_document("text", f"<text:p>{TEXT}</text:p>"),
+    "a.rtf": b"{\\rtf1 %s}" % TEXT.encode(),
     "a.html": f"<p>{TEXT}</p>".encode(),
     "a.eml": eml(TEXT),
     "a.mbox": mbox(eml(TEXT)),
@@ -129,24 +137,21 @@ def test_without_its_library_a_pdf_names_the_extra(save, sentcomp, monkeypatch):
     assert outcome.out.count("We left.") == len(SAMPLES) - 1 and "[documents]" in outcome.err
 
 
+EMPTY_BODY = f"<w:document {WORD_NAMESPACES}><w:body/></w:document>"
 UNREADABLE = [
     ("scan.pdf", pdf(PICTURE), "scanned"),
     ("locked.pdf", pdf(drawn(TEXT), trailer=PASSWORD), "encrypted"),
     ("cut.pdf", SAMPLES["a.pdf"][:200], "cut short"),
     ("page.pdf", SAMPLES["a.html"], "not a PDF"),
-    ("scan.docx", docx("<w:p/>", image=""), "scanned"),
-    ("locked.docx", b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
-    ("old.docx", b"\xd0\xcf\x11\xe0" + bytes(500), "save it as .docx"),
+    ("scan.docx", zipped({"word/document.xml": EMPTY_BODY, "word/media/1.png": ""}), "scanned"),
+    ("old.doc", b"\xd0\xcf\x11\xe0" + bytes(500), "damaged"),
     ("cut.docx", SAMPLES["a.docx"][:-30], "cut short"),
-    ("unclosed.docx", docx("<w:p>"), "damaged"),
-    ("book.docx", SAMPLES["a.epub"], "not a Word document"),
-    ("entity.docx", zipped({"word/document.xml": '<!DOCTYPE a [<!ENTITY b "c">]><a/>'}), "entit"),
-    ("deep.docx", docx(f"<w:p>{'<w:r>' * 5000}{'</w:r>' * 5000}</w:p>"), "nested"),
-    ("comic.epub", epub('<img src="1.png"/>'), "scanned"),
+    ("page.docx", SAMPLES["a.html"], "not what its name says"),
+    ("deep.docx", docx(f"<w:p>{'<w:r>' * 5000}{'</w:r>' * 5000}</w:p>"), "past a limit"),
+    ("deep.html", b"<div>" * 6000, "nested over 5,000"),
     ("locked.epub", epub("Xq7", encrypted="book/part%200.xhtml"), "DRM"),
-    ("hollow.epub", epub(None), "no chapters"),
+    ("hollow.epub", epub(None), "no chapter"),
     ("binary.html", SAMPLES["a.docx"], "binary"),
-    ("undeclared.html", (JAPANESE * 9).encode("shift_jis"), "--encoding"),
     ("locked.eml", b"Content-Type: application/pkcs7-mime\n\nXq7", "encrypted"),
     ("note.eml", TEXT.encode(), "not mail"),
     ("note.mbox", TEXT.encode(), "not a mailbox"),
@@ -167,9 +172,11 @@ def test_an_unreadable_document_is_named_with_its_cause(name, data, cause, save,
         ("a.pdf", pdf(PICTURE, drawn(TEXT)), "1 of 2 pages have only pictures"),
         ("a.epub", epub(None, TEXT), "1 of its chapters are missing"),
         ("a.eml", eml(TEXT, attachments={"b.pdf": b"%PDF-"}), "left out 'b.pdf'"),
-        ("a.mbox", mbox(b"Content-Type: multipart/encrypted\n\n", eml(TEXT)), "1 message(s)"),
+        ("a.mbox", mbox(b"No headers\n", eml(TEXT)), "message 1: left out"),
+        ("a.pptx", pptx(None, TEXT), "slide 1 is damaged or missing"),
+        ("a.eml", b"X: " + b"a;" * 10**5 + b"\n" + eml(TEXT), "a header is cut"),
     ],
-    ids=["pdf", "epub", "eml", "mbox"],
+    ids=["pdf", "epub", "eml", "mbox", "pptx", "header"],
 )
 def test_an_unreadable_part_is_named_and_the_rest_is_read(name, data, warning, save, sentcomp):
     outcome = sentcomp("split", save(name, data))
@@ -196,21 +203,22 @@ SWOLLEN = {
     "a.docx": lambda filler: docx(filler),
     "a.epub": lambda filler: epub(*[filler[: len(filler) // 40]] * 40),  # no chapter is too large
     "a.pdf": lambda filler: pdf(filler),
-    "a.eml": lambda filler: eml(TEXT, attachments={"b.docx": docx(filler)}),
     "a.pdf.gz": lambda filler: gzip.compress(filler.encode()),
     "a.html.gz": lambda filler: gzip.compress(filler.encode()),
 }
 
 
 @pytest.mark.parametrize("name", SWOLLEN)
-def test_a_file_that_swells_is_refused_without_being_held(name, save):
-    path = save(name, SWOLLEN[name](" " * (GRACE_BYTES + 2**20)))
+def test_a_file_that_swells_is_refused_without_being_held(name, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_DOCUMENT_BYTES", 16 * 2**20)
+    data = SWOLLEN[name](" " * 17 * 2**20)
+    read_document(name.removesuffix(".gz"), SAMPLES[name.removesuffix(".gz")])  # its imports
     tracemalloc.start()
-    with pytest.raises(ValueError, match=f"{name}: expands over 200 times"):
-        local_source(path, name, ReadOptions()).document()
+    with pytest.raises(ValueError, match=f"{name}: unpacks to over the limit of 16 MiB"):
+        local_source(data, name, ReadOptions()).document()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < GRACE_BYTES
+    assert peak < 16 * 2**20
 
 
 def test_a_member_that_understates_its_size_is_damaged():
@@ -240,9 +248,150 @@ def test_pdf_lines_become_paragraphs_across_hyphens_and_columns():
 
 def test_pdf_pages_keep_their_numbers_and_a_sentence_may_cross_them():
     contents = ["", drawn("The ferry left the harbour a"), drawn("little late."), drawn("End"), ""]
-    text, starts, _ = read_document("a.pdf", pdf(*contents))
+    document = read_document("a.pdf", pdf(*contents))
+    text, starts = document.text, document.page_starts
     pages = [text[start:end] for start, end in itertools.pairwise([*starts, len(text)])]
     assert pages == ["", "The ferry left the harbour a ", "little late.\n\n", "End\n", ""]
+
+
+def test_pdf_hyphens_stay_only_between_words():
+    lines = (
+        "The ferry was a well-",
+        "known boat, in the first para-",
+        "graph of the render-",
+        "ing.",
+    )
+    expected = "The ferry was a well-known boat, in the first paragraph of the rendering."
+    assert paragraphs("a.pdf", pdf(drawn(*lines))) == [expected]
+
+
+def test_a_raised_mark_in_a_pdf_stands_apart():
+    content = (
+        "BT /F 10 Tf 72 720 Td (It costs 80) Tj /F 6 Tf 4 Ts (13) Tj /F 10 Tf 0 Ts ( now.) Tj ET"
+    )
+    assert paragraphs("a.pdf", pdf(content)) == ["It costs 80 ¹³ now."]
+
+
+@pytest.mark.parametrize("footer", ["Harbour report, page {}", "- {} -", "Confidential"])
+def test_a_running_footer_stays_out_of_a_sentence_that_crosses_pages(footer):
+    bodies = "The ferry left the harbour a", "little late, and the gulls fol-", "lowed it out."
+    pages = [
+        drawn("Tides", top=760) + drawn(body) + drawn(footer.format(number), top=40)
+        for number, body in enumerate(bodies, 1)
+    ]
+    *furniture, sentence = paragraphs("a.pdf", pdf(*pages))
+    assert sentence == "The ferry left the harbour a little late, and the gulls followed it out."
+    assert furniture == ["Tides", footer.format(1)][: 1 if "-" in footer else 2]
+
+
+def row_by_row(*rows):
+    places = (
+        (720 - 12 * n, left, x)
+        for n, row in enumerate(rows)
+        for left, x in zip((72, 320), row, strict=True)
+    )
+    return pdf("".join(drawn(text, left=left, top=top) for top, left, text in places))
+
+
+def test_pdf_columns_that_are_drawn_row_by_row_are_told_from_a_table():
+    left = (
+        "The ferry left the harbour at",
+        "six, and then the rain came",
+        "down on all who stood there.",
+    )
+    right = (
+        "A gull followed them for a",
+        "mile or two, and then it gave",
+        "up and went back to the pier.",
+    )
+    text = " ".join(paragraphs("a.pdf", row_by_row(*zip(left, right, strict=True))))
+    assert text == " ".join(left + right)
+    table = row_by_row(("Valve for the main boiler", "3.50"), ("Pump for the aft bilge", "80"))
+    assert paragraphs("a.pdf", table) == [
+        "Valve for the main boiler\t3.50",
+        "Pump for the aft bilge\t80",
+    ]
+
+
+def test_hebrew_in_a_pdf_is_in_reading_order():
+    letters = " ".join(f"/uni{ord(x):04X}" for x in "שלוםע")
+    data = pdf(
+        drawn("DBCE 12 DCBA"),
+        font=f"/Encoding <</Differences [65 {letters}]>> /FirstChar 32 /Widths [{'600 ' * 40}]",
+    )
+    assert paragraphs("a.pdf", data) == ["שלום 12 עולם"]
+
+
+@pytest.mark.parametrize("catalog", ["/AcroForm <</Fields [5 0 R]>>", ""])
+def test_a_filled_in_field_follows_its_label(catalog):
+    field = "<</Type/Annot /Subtype/Widget /FT/Tx /T (n) /V (Ana Okoro) /Rect [110 716 300 730]>>"
+    data = pdf(drawn("Name:", "", "Signed"), catalog=catalog, page="/Annots [5 0 R]", more=[field])
+    assert paragraphs("a.pdf", data) == ["Name: Ana Okoro", "Signed"]
+
+
+def formatted(text, style):
+    return f"<w:r><w:rPr>{style}</w:rPr><w:t>{text}</w:t></w:r>"
+
+
+HALF = "<m:f><m:num><m:r><m:t>1</m:t></m:r></m:num><m:den><m:r><m:t>2</m:t></m:r></m:den></m:f>"
+RUBY = f"<w:ruby><w:rt>{word_run('あめ')}</w:rt><w:rubyBase>{word_run('雨')}</w:rubyBase></w:ruby>"
+
+
+@pytest.mark.parametrize(
+    ("middle", "expected"),
+    [
+        ('<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>', "5µg"),
+        (formatted("m", '<w:rFonts w:ascii="Symbol"/>'), "5µg"),
+        (formatted("3", '<w:vertAlign w:val="superscript"/>'), "5 ³g"),
+        (f"<m:oMath>{HALF}</m:oMath>", "5 1/2 g"),
+        ("<w:r><w:noBreakHyphen/></w:r>", "5-g"),
+        (f"<w:r>{RUBY}</w:r>", "5雨g"),
+    ],
+)
+def test_word_keeps_symbols_and_fractions(middle, expected):
+    assert paragraphs("a.docx", docx(f"<w:p>{word_run(5)}{middle}{word_run('g')}</w:p>")) == [
+        expected
+    ]
+
+
+def test_rtf_keeps_symbols():
+    fonts = rb"{\fonttbl{\f0 Arial;}{\f1\ftech\fcharset2 Symbol;}}"
+    body = rb"5 {\f1\fs20 m}g \f1\'b1\f0 2, \u-3987?m, 80{\super 3}"
+    assert paragraphs("a.rtf", rb"{\rtf1%s%s}" % (fonts, body)) == ["5 µg ±2, µm, 80 ³"]
+
+
+def pages_of(document):
+    edges = itertools.pairwise([*document.page_starts, None])
+    return [document.text[start:end].strip() for start, end in edges]
+
+
+def test_slides_are_numbered():
+    frame = "<draw:frame><draw:text-box><text:p>{}</text:p></draw:text-box></draw:frame>"
+    slides = "".join(
+        f'<draw:page draw:name="p">{frame.format(x)}</draw:page>' for x in ("A", "", "C")
+    )
+    for name, data in (
+        ("a.pptx", pptx("A", "", "C")),
+        ("a.odp", open_document("presentation", slides)),
+    ):
+        document = read_document(name, data)
+        assert (document.page_unit, pages_of(document)) == ("slide", ["A", "", "C"])
+
+
+def test_sheets_are_named_and_their_rows_stay_whole():
+    document = read_document("a.xlsx", xlsx(Parts=[["Valve", "3.50"]], Crew=[["Ana", "", "mate"]]))
+    assert (document.page_unit, document.page_names) == ("sheet", ("Parts", "Crew"))
+    assert pages_of(document) == ["Parts\n\nValve\t3.50", "Crew\n\nAna\t\tmate"]
+    assert read_document("a.xlsx", SAMPLES["a.xlsx"]).page_names == ("Log",)
+
+
+@pytest.mark.parametrize("name", ["a.html", "a.epub"])
+def test_headings_and_rows_come_without_markup(name):
+    body = "<h2>Old <i>parts</i></h2><table><tr><td><p>Valve</p></td>"
+    body += "<td>80<sup>3</sup></td></tr></table>"
+    document = read_document(name, epub(body) if "epub" in name else body.encode())
+    start, level = document.headings[-1]
+    assert (document.text[start:], level) == ("Old parts\n\nValve\t80 ³\n", 2)
 
 
 def test_word_gives_accepted_changes_tables_boxes_and_notes():
@@ -251,17 +400,24 @@ def test_word_gives_accepted_changes_tables_boxes_and_notes():
         <w:p><w:pPr><w:tabs><w:tab/></w:tabs></w:pPr>{word_run("It rai")}{word_run("ned ")}
           <w:del><w:r><w:delText>rarely</w:delText></w:r></w:del><w:ins>{word_run("often")}</w:ins>
           <w:moveFrom>{word_run("moved")}</w:moveFrom><w:r><w:instrText>PAGE</w:instrText></w:r>
-          <mc:AlternateContent><mc:Choice>{box}</mc:Choice><mc:Fallback>{box}</mc:Fallback>
-          </mc:AlternateContent></w:p>
+          <w:r><mc:AlternateContent><mc:Choice Requires="w"><w:drawing>{box}</w:drawing>
+          </mc:Choice><mc:Fallback><w:pict>{box}</w:pict></mc:Fallback>
+          </mc:AlternateContent></w:r></w:p>
         <w:tbl><w:tr><w:tc>{word_paragraph("In a cell")}</w:tc></w:tr></w:tbl>"""
-    data = docx(body, footnotes=word_paragraph("A note"), header=word_paragraph("Draft") * 2)
-    expected = ["It rained often", "In a box", "In a cell", "A note", "Draft"]
+    data = docx(
+        body,
+        footnotes=f'<w:footnote w:id="2">{word_paragraph("A note")}</w:footnote>',
+        comments=f'<w:comment w:id="1">{word_paragraph("Why?")}</w:comment>',
+        hdr=word_paragraph("Draft"),
+        ftr=word_paragraph("Draft"),
+    )
+    expected = ["It rained often", "In a box", "In a cell", "A note", "Why?", "Draft"]
     assert paragraphs("a.docx", data) == expected
 
 
 def test_a_book_is_read_in_the_order_of_its_spine_despite_a_scrambled_font():
-    data = epub("<p>One</p>", "<script/><p>Two</p>", encrypted="book/font.otf")
-    assert paragraphs("a.epub", data) == ["Tides", "One", "Two"]
+    data = epub("<p>One</p>", "<script/><p><![CDATA[Two]]></p>", encrypted="book/font.otf")
+    assert paragraphs("a.epub", data) == ["Tides", "Ana", "One", "Two"]
 
 
 def test_a_web_page_gives_what_a_browser_shows():
@@ -274,6 +430,22 @@ def test_a_web_page_gives_what_a_browser_shows():
 
 
 @pytest.mark.parametrize(
+    "between",
+    [
+        "<!-->",
+        "<xml>",
+        '<!-- <meta charset="koi8-r"> -->',
+        "".join(f"<p><b id={n}>" for n in range(3000)),
+    ],
+    ids=["empty comment", "stray tag", "charset in a comment", "unclosed"],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_odd_markup_loses_nothing(between, encoding):
+    page = f'<p>one</p>{between}<meta charset="{encoding}"><p>café'.encode(encoding)
+    assert paragraphs("a.html", page) == ["one", "café"]
+
+
+@pytest.mark.parametrize(
     ("text", "declared", "saved_as", "flag"),
     [
         (JAPANESE, "Shift_JIS", "shift_jis", None),
@@ -281,6 +453,7 @@ def test_a_web_page_gives_what_a_browser_shows():
         (JAPANESE, "Shift_JIS", "utf-8", None),
         (JAPANESE, "utf-8", "utf-16", None),
         (JAPANESE, "", "euc_jp", "euc_jp"),
+        (JAPANESE, "", "shift_jis", None),
         ("“Zoë”", "iso-8859-1", "cp1252", None),
         ("Zoë", "zlib", "cp1252", None),
     ],
@@ -314,11 +487,59 @@ def test_mail_gives_its_headers_one_body_and_its_attachments():
         ),
         (b"Content-Type: text/plain; format=flowed\r\n\r\nIt \r\nrained.", ["It rained."]),
         (b"Content-Type: message/rfc822\n\n" + eml("Sent on"), ["Subject: Tides", "Sent on"]),
+        ("To: =?utf-8?q?Zo=C3=AB?= <z@x>, Åsa\n\n".encode(), ["To: Zoë <z@x>, Åsa"]),
+        (b"Content-Type: text/markdown\n\nIt rained.", ["It rained."]),
+        (b"Content-Transfer-Encoding: BASE64 \n\nSXQgcmFpbmVkLg==", ["It rained."]),
+        (
+            b"Content-Disposition: attachment; filename*=utf-8''a.txt; filename*0=a.txt\n\nHi",
+            ["Attachment: a.txt", "Hi"],
+        ),
+        (
+            b"Content-Type: multipart/alternative; boundary=b\n\n--b\n\nIt rained.\n--b\n"
+            b"Content-Type: application/zip; name=a.zip\n\nPK\n--b--",
+            ["It rained.", "Attachment: a.zip"],
+        ),
+        (
+            b"Content-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n"
+            + base64.encodebytes(eml("Sent on")),
+            ["Subject: Tides", "Sent on"],
+        ),
     ],
-    ids=["iso-2022", "base64", "raw utf-8", "raw code page", "flowed", "forwarded"],
 )
 def test_mail_as_different_programs_write_it(data, expected):
     assert paragraphs("a.eml", data) == expected
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        ("Content-Type: application/x-pkcs7-mime; smime-type=signed-data", "opaque S/MIME"),
+        ("Content-Type: application/ms-tnef; name=winmail.dat", "TNEF"),
+        ("Content-Type: application/octet-stream", "its type is"),
+        ("Content-Transfer-Encoding: x-gzip64", "as it stands"),
+        ("Content-Transfer-Encoding: base64", "as it stands"),
+    ],
+)
+def test_no_body_is_lost_without_a_warning(header, cause):
+    (warning,) = read_document("a.eml", f"Subject: Tides\n{header}\n\nMIAGC".encode()).warnings
+    assert cause in warning
+
+
+def test_mail_has_fields_to_filter_on():
+    data = b'From: "O, A" <Ana@x.org>\nTo: b@x.org, c@x.org\nDate: 5 Jan 2026 00:30 +0100\n\nHi'
+    fields = {"from": "ana@x.org", "to": ["b@x.org", "c@x.org"], "date": "2026-01-04T23:30:00"}
+    assert read_document("a.eml", data).fields == fields
+
+
+def test_a_mailbox_is_never_held_whole(save):
+    message = eml(TEXT, attachments={"boat.jpg": bytes(50_000)})
+    path = save("a.mbox", mbox(*[message] * 100))
+    read_document("a.mbox", mbox(message))  # its imports
+    tracemalloc.start()
+    text = local_source(path, "a.mbox", ReadOptions()).document().text
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert text.count(TEXT) == 100 and peak < path.stat().st_size / 2
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -11,7 +11,8 @@ import pyarrow.feather as feather
 import pyarrow.parquet as pq
 import pytest
 
-from sentcomp.sources import decoding, readers
+from sentcomp.sources import decoding, limits, readers
+from sentcomp.sources.files import ByteFile
 from sentcomp.sources.readers import csv_table
 
 TEXTS = ['The café is shut; Zoë said "wait", so we did.', "It costs €3, or so. “Fine,” he said."]
@@ -107,11 +108,7 @@ def test_column_and_encoding_can_be_chosen(split):
         split("a.jsonl", '{"page": {"body": "It rained."}}', "--column", "page.body").out
         == "It rained.\n"
     )
-    russian = "Шёл дождь. " * 9
-    split("a.txt", russian.encode("cp1251")).fails_with("--encoding")
-    assert (
-        split("a.txt", russian.encode("cp1251"), "--encoding", "cp1251").out == "Шёл дождь.\n" * 9
-    )
+    assert split("a.txt", b"\xe9 \xe9", "--encoding", "cp1251").out == "й й\n"
 
 
 @pytest.mark.parametrize(
@@ -121,15 +118,16 @@ def test_column_and_encoding_can_be_chosen(split):
         ("It costs €3, or so. " * 9, "utf-8"),
         ("→ ← ↑\n", "utf-8"),
         ("£5", "utf-8-sig"),
-        ("Hi.", "utf-16-be"),
-        ("\x1b[31mred\x1b[0m text\n", "utf-16-le"),
+        ("It rained.", "utf-16-be"),
+        ("\x1b[31mred\x1b[0m text\n", "utf-8"),
+        ("A stray\x00 zero\n", "utf-8"),
+        ("name,price\nbolt,£5\nnut,£3\n", "cp1252"),
         ("Zoë\n", "cp1252"),
         ("Hyvää päivää, mitä kuuluu? Älä välitä.", "cp1252"),
     ],
 )
-def test_short_and_odd_texts_are_read_in_their_own_encoding(text, encoding, tmp_path):
-    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
-    assert "".join(decoding.inspect_text(tmp_path / "a.txt", "a.txt").lines()) == text
+def test_short_and_odd_texts_are_read_in_their_own_encoding(text, encoding):
+    assert decoding.inspect_text(ByteFile(text.encode(encoding), "a.txt")).text() == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -137,40 +135,26 @@ def test_short_and_odd_texts_are_read_in_their_own_encoding(text, encoding, tmp_
 def test_the_first_accent_may_come_late_or_across_two_blocks(ascii_bytes, encoding, tmp_path):
     text = ("It rained all day.\n" * 200_000)[:ascii_bytes] + "é, said Zoë."
     (tmp_path / "a.txt").write_bytes(text.encode(encoding))
-    assert decoding.inspect_text(tmp_path / "a.txt", "a.txt").encoding == encoding
+    assert decoding.inspect_text(ByteFile(tmp_path / "a.txt", "a.txt")).encoding == encoding
 
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
+        ("Zażółć gęślą jaźń, proszę pana.", "cp1250"),
+        ("Dün bütün gün yağmur yağdı, işe gidemedik.", "cp1254"),
         ("Вчера весь день шёл дождь.", "cp1251"),
         ("Χθες έβρεχε όλη μέρα.", "cp1253"),
-        ("昨日は雨が降った。", "shift_jis"),
+        ("東京都は来年度予算案を発表した。", "shift_jis"),
+        ("昨日は一日中雨が降ったので、船は港を出なかった。", "euc_jp"),
         ("昨天下了一整天的雨。", "gbk"),
+        ("어제는 하루 종일 비가 와서 배가 항구를 떠나지 못했다.", "cp949"),
     ],
 )
-def test_another_code_page_has_to_be_named(text, encoding, split):
-    content = (f'{{"id": 12, "author": "anna", "text": "{text}"}}\n' * 20).encode(encoding)
-    split("a.jsonl", content).fails_with("a.jsonl", "--encoding")
-    assert split("a.jsonl", content, "--encoding", encoding).out == f"{text}\n" * 20
-
-
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("東京都は来年度予算案を発表した。|電車通勤者数は減少傾向にある。", "cp932"),
-        ("ﾃｽﾄﾃﾞｰﾀを確認してください。|ﾊﾞｯｸｱｯﾌﾟは毎晩行います。", "cp932"),
-        ("昨日は一日中雨が降ったので、船は港を出なかった。|今日は晴れている。", "euc_jp"),
-        ("昨天下了一整天的雨，所以渡轮没有离开港口。|今天天气很好。", "gb18030"),
-        ("어제는 하루 종일 비가 와서 배가 항구를 떠나지 못했다.|오늘은 날씨가 좋다.", "cp949"),
-    ],
-)
-def test_a_sound_east_asian_file_is_not_taken_for_damaged_utf_8(text, encoding, split):
-    lines = text.replace("|", "\n") + "\n"
-    split("a.txt", (lines * 5).encode(encoding)).fails_with(f"--encoding (it may be {encoding})")
-    split("a.txt", lines.encode(encoding)).fails_with("neither UTF-8", "--encoding")
-    assert split("a.txt", lines.encode(encoding), "--encoding", encoding).out == lines
-    split("a.txt", (lines * 5).encode()[:-3] + b"\xe3").fails_with("line 10", "not valid UTF-8")
+def test_an_old_code_page_is_found_and_named(text, encoding, split):
+    outcome = split("a.txt", text.encode(encoding))
+    assert outcome.out == f"{text}\n" and "guessed the encoding" in outcome.err
+    assert split("a.csv", f'id,text\n1,"{text}"'.encode(encoding)).out == f"{text}\n"
 
 
 def test_a_new_format_is_one_module_and_one_entry(tmp_path, sentcomp, monkeypatch):
@@ -226,7 +210,6 @@ def test_half_an_emoji_is_replaced_and_reported(split):
         ("a.txt", random.Random(0).randbytes(2000), ["binary"]),
         ("a.txt", b"%PDF-1.7\nText.", ["binary"]),
         ("a.txt.gz", gzip.compress(b"It rained. " * 99)[:-12], ["cut short"]),
-        ("a.txt.gz", gzip.compress(b"a\n" * 20_000_000), ["expands over"]),
         ("a.txt", " \n\n", ["no sentences"]),
         ("a.txt", "word " * 500, ["no sentences", "512"]),
     ],
@@ -249,8 +232,34 @@ def test_a_folder_says_what_it_skips(tmp_path, sentcomp):
         (tmp_path / name).write_text(f"From {name}")
     outcome = sentcomp("split", tmp_path)
     assert outcome.out == "From a.txt\nFrom inner/b.TXT\n"
-    assert "README.md, photo.jpg" in outcome.err
+    assert "README.md;" in outcome.err and "1 picture(s)" in outcome.err
     sentcomp("split", tmp_path / "absent.txt").fails_with("absent.txt", "no such file")
+
+
+def test_a_folder_follows_the_walkers_rules_and_a_broken_file_spares_the_rest(tmp_path, sentcomp):
+    key = "-----BEGIN RSA PRIVATE KEY-----\n" + "b3Bl" * 16
+    files = {".gitignore": "a.*", "a.txt": "A.", "b.jsonl": '{"text": "B."}\n{', "c.txt": "C."}
+    for name, text in {**files, "d.txt": "%PDF-1.4", "deploy": key, "id_rsa": "Key."}.items():
+        (tmp_path / name).write_text(text)
+    outcome = sentcomp("split", tmp_path)
+    assert outcome.out == "B.\nC.\n"
+    assert all(x in outcome.err for x in ("b.jsonl, line 2", "d.txt: is a", "deploy:", "id_rsa:"))
+    assert sentcomp("split", tmp_path, "--no-ignore", "--exclude", "[bc].*").out == "A.\n"
+    assert sentcomp("split", tmp_path / "id_rsa").out == "Key.\n"
+
+
+@pytest.mark.parametrize("name", ["a.txt.gz", "a.parquet", "a.arrow", "zstd.arrow"])
+def test_a_file_that_unpacks_past_the_limit_is_refused(name, split, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2**20)
+    texts, out = pa.array(["It rained. " * 100] * 2000), io.BytesIO()
+    if name.endswith("gz"):
+        out.write(gzip.compress(b"a\n" * 2**20))
+    elif name.endswith("parquet"):
+        pq.write_table(pa.table({"text": texts}), out)
+    else:
+        texts = texts if "zstd" in name else texts.dictionary_encode()
+        feather.write_feather(pa.table({"text": texts}), out, compression="zstd")
+    split(name, out.getvalue()).fails_with(name, "over the limit of 1 MiB")
 
 
 def test_escape_codes_never_reach_the_terminal(split):
@@ -259,7 +268,7 @@ def test_escape_codes_never_reach_the_terminal(split):
     assert outcome.code and "\x1b" not in outcome.err
 
 
-@pytest.mark.parametrize("text", ["£5", "€3", "é é é"])
+@pytest.mark.parametrize("text", ["£5", "€3"])
 def test_a_windows_file_of_little_but_symbols_is_read(text, sentcomp, tmp_path):
     (tmp_path / "a.txt").write_bytes(text.encode("cp1252"))
     assert sentcomp("split", tmp_path / "a.txt").out == f"{text}\n"

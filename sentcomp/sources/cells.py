@@ -1,0 +1,138 @@
+"""A table's cells as JSON values, with numbers and dates as people write them."""
+
+import base64
+import datetime
+import math
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+_NOT_GIVEN = frozenset({"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"})
+_UNIT = re.compile(r" ?(?:[$€£¥₹%]|\b(?:usd|eur|gbp|chf)\b) ?")
+# No leading zeros, and no more digits than a float holds: "007" and long ids are not amounts.
+_NUMBERS = {
+    point: re.compile(
+        rf"(?:-|\+(?![\d ]{{8}}))?(?=[{point}]?\d)(?:0|[1-9]\d{{0,14}}"
+        rf"|[1-9]\d{{0,2}}(?P<gap>[{group} '’])(?:\d\d(?P=gap))?(?:\d{{3}}(?P=gap)){{0,3}}\d{{3}})?"
+        rf"(?P<rest>(?:[{point}]\d+)?(?:e[-+]?\d{{1,3}})?)",
+        re.ASCII,
+    )
+    for point, group in (".,", ",.")
+}
+_MONTHS = "january february march april may june july august september october november december"
+_DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(\d{4}|\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?"
+    r"([-/. ]) ?(\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?[.,]?\2 ?(\d{4}|\d\d?)"
+    r"(?:(?:t|,? )(\d\d?):(\d\d)(:\d\d(?:\.\d+)?)? ?([ap]m)? ?(z|utc|gmt|[-+]\d\d:?\d\d)?)?"
+)
+
+
+def _number(cell: str, point: str) -> float | None:
+    cell = re.sub(r"^\((.*)\)$", r"-\1", _UNIT.sub("", cell, 1).replace("−", "-"))
+    if not (number := _NUMBERS[point].fullmatch(cell)):
+        return None
+    digits = cell.replace(number["gap"] or " ", "").replace(point, ".")
+    return float(digits) if number["rest"] else int(digits)
+
+
+def _date(cell: str, is_day_first: bool) -> str | None:
+    if not (date := _DATE.fullmatch(cell)):
+        return None
+    first, gap, month, year, hour, minute, seconds, half, zone = date.groups()
+    day = first
+    if len(first) == 4 and first.isdigit():
+        day, year = year, first
+    elif len(year) < 2 or (gap == "." and len(first + month + year) < 6):  # a version, as 1.2.10
+        return None
+    elif first.isalpha() or not (is_day_first or month.isalpha() or gap == "."):
+        day, month = month, first
+    with suppress(ValueError, StopIteration):
+        named = (n for n, name in enumerate(_MONTHS.split(), 1) if name.startswith(month))
+        century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+        text = str(
+            datetime.date(
+                century + int(year), next(named) if month.isalpha() else int(month), int(day)
+            )
+        )
+        if hour:
+            hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
+            zone = re.sub("[a-z]+", "Z", zone or "")
+            text += f"T{hours:02}:{minute}{seconds or ':00'}{zone}"
+        return text
+    return None
+
+
+_DATES = {"day": partial(_date, is_day_first=True), "month": partial(_date, is_day_first=False)}
+_OTHERS = {point: partial(_number, point=point) for point in ".,"} | {
+    "bool": {"true": True, "false": False}.get
+}
+
+
+class ColumnType:
+    """The ways to read a column that fit all of its cells so far."""
+
+    def __init__(self, delimiter: str | None) -> None:
+        """Without a delimiter, the format has numbers of its own, and text can only be a date."""
+        self._ways: dict[str, Callable[[str], Any]] = {**_DATES, **(_OTHERS if delimiter else {})}
+        self._delimiter, self._units, self._doubt = delimiter, set[str](), ""
+        self._is_blank = True
+
+    def add(self, cell: str) -> None:
+        if self._ways and (plain := _plain(cell)) not in _NOT_GIVEN:
+            values = {name: way(plain) for name, way in self._ways.items() if len(plain) < 60}
+            self._is_blank = False
+            self._units.update(map(str.strip, _UNIT.findall(plain)))
+            values = {
+                name: x for name, x in values.items() if x is not None and len(self._units) < 2
+            }
+            self._ways = {name: self._ways[name] for name in values}
+            if len(set(values.values())) > 1:
+                self._doubt = f"{cell!r} could be {' or '.join(map(str, values.values()))}"
+
+    def settle(self) -> str | None:
+        """Choose one, after the last cell. If two would differ it stays text, and this says why."""
+        # Where commas part the columns they are no decimal marks. Elsewhere 1.234 may be either.
+        if "." in self._ways and self._delimiter == ",":
+            self._ways = {".": self._ways["."]}
+        if len(self._ways) < 2 or not self._doubt:
+            return None
+        self._ways = {}
+        return f"{self._doubt}; write it as you mean it"
+
+    def value(self, cell: str) -> object:
+        for way in () if self._is_blank else self._ways.values():
+            return way(_plain(cell))
+        return cell if cell.strip() or not self._delimiter else None
+
+
+def _plain(cell: str) -> str:
+    return " ".join(cell.lower().split())
+
+
+def as_json(value: object) -> Any:
+    match value:
+        case None | bool() | int():
+            return value
+        case str():  # JSON can spell half of a surrogate pair, which UTF-8 cannot hold
+            return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        case Decimal() if value.is_finite() and value == value.to_integral_value():
+            return int(value)
+        case float() | Decimal():
+            return float(value) if math.isfinite(value) else None
+        case datetime.date() | datetime.time():
+            return value.isoformat()
+        case datetime.timedelta():
+            return value.total_seconds()
+        case bytes():
+            try:
+                return value.decode()
+            except UnicodeDecodeError:
+                return base64.b64encode(value).decode()
+        case dict():
+            return {as_json(str(key)): as_json(inner) for key, inner in value.items()}
+        case list() | tuple():
+            return [as_json(inner) for inner in value]
+    return str(value)
