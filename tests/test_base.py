@@ -144,7 +144,7 @@ def test_a_search_names_the_file_and_the_line(sentcomp, tmp_path):
     (tmp_path / "notes/b.txt").write_text(NOTES["software failure"])
     sentcomp("index", tmp_path / "notes", "--out", tmp_path / "a.index")
     found = sentcomp("search", tmp_path / "a.index", "baking bread", "-k", 1)
-    assert found.out == f"notes/a.md:3: {' '.join(paragraphs)}\n"  # the best sentence's line
+    assert found.out == f"notes/a.md:3: {paragraphs[1]}\n"
 
 
 def test_the_faiss_example(sentcomp, tmp_path):

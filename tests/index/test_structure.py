@@ -68,7 +68,7 @@ def test_short_functions_stay_whole_and_long_ones_name_their_parts(form):
     text = "".join(functions) + form.format("long", line * 60 + "    finish()\n")
     assert [each.text for each in cuts(text)[:4]] == functions
     assert holding(text, "finish").heading == "step_long"
-    assert defined_names(functions[0]) == {"step_4"}
+    assert defined_names(functions[0]) == {"step_4": functions[0].index("step_4")}
 
 
 def test_uses_and_prose_define_nothing():
@@ -79,10 +79,12 @@ def test_uses_and_prose_define_nothing():
 
 @pytest.mark.parametrize("between", ["\n", "\n\n", "\r\n\r\n"])
 def test_unrelated_paragraphs_are_cut_apart_and_related_ones_are_not(between):
-    notes = ["The dentist moved my visit to Friday.", "Our tomatoes have blight again."]
+    notes = ["The dentist moved my visit to Friday.", "Our tomatoes have blight again."] * 4
     assert [each.text.strip() for each in cuts(between.join(notes))] == notes
-    assert len(cuts(between.join([notes[1], "Copper spray may save some tomatoes."]))) == 1
-    assert len(cuts(between.join(['"Will the ferry wait?" asked Ann.', notes[0]]))) == 1
+    assert len(cuts(between.join(notes[:2]))) == 1  # a short note is about one thing
+    for sequel in ("Copper spray may save some tomatoes.", "It spread in the wet weather."):
+        assert sequel in cuts(between.join([notes[1], sequel, *notes]))[0].text
+    assert len(cuts(between.join(['"Will the ferry wait?" asked Ann.', *notes]))) == 1
 
 
 def test_names_are_listed_by_their_parts_and_other_spellings():

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..store.entries import Searchable
 from ..store.word_lists import Pairs, WordList, joined, unlisted_counts
-from ..text.words import FORM_BITS, stem_of, terms
+from ..text.words import FORM_BITS, stem_of, terms, variants
 
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.75  # k1 and b, as in Lucene
+_ONE_TOPIC = 16  # passages. A book has most words somewhere, which says little of any one page
 _LEAST_FULL_MATCH = 0.2  # of the query's weight; a weaker best match counts for less
 
 
@@ -42,10 +43,11 @@ class Matches:
         self.terms = terms(query)
         self.words = terms(query, compounds=False)
         self._repeats = Counter(map(stem_of, self.terms))
-        self._pairs = {stem: self._look_up(stem) for stem in self._repeats}
+        self._repeats |= Counter(set(map(stem_of, terms(variants(query)))))
+        self._pairs: dict[int, Pairs] = {}
         self._places = {
-            stem: _without_repeats(np.sort(pairs.passages))[0]
-            for stem, pairs in self._pairs.items()
+            stem: _without_repeats(np.sort(self._with_stem(stem).passages))[0]
+            for stem in self._repeats
         }
 
     def having_all(self, wanted: Sequence[int]) -> np.ndarray | None:
@@ -58,8 +60,8 @@ class Matches:
         return found
 
     def having(self, term: int) -> np.ndarray:
-        """The places that are listed for one of the query's terms, in order."""
-        pairs = self._pairs[stem_of(term)]
+        """The places that are listed for a term, in order."""
+        pairs = self._with_stem(stem_of(term))
         return pairs.passages[pairs.terms == term]
 
     def may_have(self, term: int) -> np.ndarray:
@@ -100,7 +102,16 @@ class Matches:
             damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * sizes[documents] / usual)
             scores[documents] += weight * counts / (counts + damping)
             ceiling += weight / (1 + _SATURATION)
-        return scores / full_match(scores, ceiling)
+        return (
+            scores
+            / full_match(scores, ceiling)
+            * np.minimum(_ONE_TOPIC / sizes, 1, dtype=np.float32)
+        )
+
+    def _with_stem(self, stem: int) -> Pairs:
+        if stem not in self._pairs:
+            self._pairs[stem] = self._look_up(stem)
+        return self._pairs[stem]
 
     def _look_up(self, stem: int) -> Pairs:
         """With places in place of numbers."""
@@ -119,11 +130,3 @@ class Matches:
 def full_match(scores: np.ndarray, ceiling: float) -> float:
     """What to divide scores by, so that the best is 1 unless it has few of the query's words."""
     return max(float(scores.max(initial=0)), _LEAST_FULL_MATCH * ceiling) or 1.0
-
-
-def weights_among(query_terms: Sequence[int], passages: Sequence[set[int]]) -> dict[int, float]:
-    """`Matches.weights` for an index with no word lists, from the stems of a few passages."""
-    return {
-        stem: repeats * _rarity(sum(stem in own for own in passages), len(passages))
-        for stem, repeats in Counter(map(stem_of, query_terms)).items()
-    }

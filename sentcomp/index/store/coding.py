@@ -12,7 +12,7 @@ from ...records.framing import DamagedRecord
 from ...runtime.batches import in_batches
 from ..text.cutting import Cut, Landmarks, cut
 from ..text.passages import line_end_of
-from ..text.words import terms
+from ..text.words import listed_terms
 from .entries import Kind, Stored
 from .metadata import Metadata
 
@@ -92,7 +92,9 @@ class Coder:
                 kind, signs, body, *_ = known or next(fresh)
                 is_blank = is_data or not text.strip()
                 coded.passages.append(Stored(kind, signs, body, start, line, is_blank, page, lines))
-                coded.terms.append(np.fromiter(() if is_blank else set(terms(text)), np.int32))
+                coded.terms.append(
+                    np.fromiter(() if is_blank else listed_terms("", text), np.int32)
+                )
             advance(round(sum(piece.work for piece in batch)))
             if finished:
                 yield finished.copy()

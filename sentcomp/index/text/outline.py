@@ -52,10 +52,10 @@ class Span(NamedTuple):
     kind: Literal["section", "table", "definition"]
 
 
-def defined_names(text: str) -> set[str]:
-    """The functions, types and constants that it defines, if it is source code."""
-    names = {_name(match) for match in _DEFINITION.finditer(text)}
-    return names | {macro or constant for macro, constant in _CONSTANT.findall(text)}
+def defined_names(text: str) -> dict[str, int]:
+    """The functions, types and constants that it defines, if it is source code, and where."""
+    matches = (match for pattern in (_CONSTANT, _DEFINITION) for match in pattern.finditer(text))
+    return {_name(match): match.start(match.lastindex or 0) for match in matches}
 
 
 def outline(text: str, given: Headings = ()) -> list[Span]:
@@ -82,7 +82,7 @@ def outline(text: str, given: Headings = ()) -> list[Span]:
 
 
 def _name(definition: re.Match[str]) -> str:
-    return next(filter(None, definition.groups()[1:]))
+    return definition[definition.lastindex or 0]
 
 
 def _title(text: str, start: int) -> str:

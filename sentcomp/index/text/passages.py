@@ -32,6 +32,7 @@ _ABBREVIATIONS = english.LEADING_ABBREVIATIONS | english.ABBREVIATIONS
 _LIST_ITEM = re.compile(r"\s*(?:[-*•#>|]|\d+[.)]\s)")
 _NEW_LINE = re.compile(r"\n(?:\s{0,80}\n)?(?=\w)")
 _SPEECH_OR_CODE = re.compile(r"""^\W|[,?!]["”’]|[={}\t]""")  # which goes on in the next line
+_REFERS_BACK = re.compile(r"(?:He|She|It|They|His|Her|Its|Their|Th(?:is|at|ese|en)|And|But|So)\b")
 _TOPIC_WORD = re.compile(r"[^\W\d]{4,}")
 
 _WRAP, _LINE, _SENTENCE, _PARAGRAPH = range(4)  # kinds of break, weakest first
@@ -112,7 +113,7 @@ def _change_of_topic(window: str) -> int | None:
         if _SPEECH_OR_CODE.search(before) or _SPEECH_OR_CODE.search(after):
             return None
         is_long = min(len(before), len(after)) >= _SHORTEST_TOPIC
-        if is_long and _topics(before).isdisjoint(_topics(after)):
+        if is_long and not _REFERS_BACK.match(after) and _topics(before).isdisjoint(_topics(after)):
             return end
     return None
 
@@ -130,7 +131,7 @@ def passages(text: str) -> Iterator[Passage]:
     line_end, start, line = line_end_of(text), 0, 1
     while True:
         window = text[start : start + LONGEST_WHOLE + 1]
-        size = _change_of_topic(window[:LONGEST])
+        size = _change_of_topic(window[:LONGEST]) if len(text) > SHORTEST else None
         if not size and len(window) > LONGEST:
             size = _outside_row(window, _first_cut(window[: LONGEST + 1]))
         yield Passage(own := window[:size], start, line)

@@ -161,6 +161,11 @@ def split_at_capitals(text: str) -> str:
     return _CAPITAL.sub(r" \g<0>", text)
 
 
+def respelt(text: str) -> str:
+    """With its names split at their capitals, and its umlauts spelt out."""
+    return split_at_capitals(text).lower().translate(_SPELT_OUT)
+
+
 def variants(text: str) -> str:
     """Other words to find it by: the parts of `userAvatar`, and Mueller for Müller."""
     found = []
