@@ -3,8 +3,8 @@ import math
 
 import pytest
 
-from sentcomp.evaluation.beir import read_set
-from sentcomp.evaluation.bm25 import Bm25
+from sentcomp.evaluation.beir import RetrievalSet, read_set
+from sentcomp.evaluation.peer import bm25_scores
 from sentcomp.evaluation.retrieval import ndcg, score_retrieval
 
 CORPUS = {
@@ -35,10 +35,19 @@ def test_ndcg_on_worked_examples():
     assert ndcg(range(10), dict.fromkeys(range(30), 1)) == pytest.approx(1)
 
 
-def test_bm25_on_a_worked_example():
-    scores = Bm25(["Cat cat dog", "dog", "a bird"]).scores("the CAT")
-    rarity, damping = math.log(1 + 2.5 / 1.5), 1.2 * (0.25 + 0.75 * 3 / 2)
-    assert scores == pytest.approx([rarity * 2 / (2 + damping), 0, 0])
+def test_bm25_matches_stems_and_not_stop_words():
+    cats, nothing, unknown = bm25_scores(["A cat", "the dog"], ["the CATS", "the", "zebra"])
+    assert cats[0] > 0 == cats[1] and not nothing.any() and not unknown.any()
+
+
+def test_short_texts_are_also_scored_as_notes(base):
+    texts = [f"Locker K{number} is empty." for number in range(90)]
+    data = RetrievalSet("", texts, [f"K{x}" for x in range(90)], [{x: 1} for x in range(90)])
+    notes = data.joined(8)
+    assert sorted("\n\n".join(notes.documents).split("\n\n")) == sorted(texts)
+    scores = score_retrieval(base, data.with_at_most(3), None, with_index=True)
+    assert scores["queries"] == 3
+    assert scores["ndcg_joined"] == {"index": 1, "index_fastest": 1, "bm25": 1}
 
 
 def test_evaluate_finds_and_scores_a_beir_folder(beir_folder, sentcomp, published):

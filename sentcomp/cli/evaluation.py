@@ -131,7 +131,7 @@ class Evaluation:
         sets: JsonObject = {}
         with_index = self._arguments.index
         for folder in folders:
-            data = beir.read_set(folder)
+            data = beir.read_set(folder).with_at_most(self._arguments.limit)
             name = str(folder) if data.name in sets else data.name
             sets[name] = retrieval.score_retrieval(self._codec, data, teacher, with_index)
         self.results["retrieval"] = sets

@@ -42,7 +42,12 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--split", choices=("test", "validation"), default="test", help="of a prepared dataset"
     )
-    parser.add_argument("--limit", type=positive, metavar="N", help="score at most N sentences")
+    parser.add_argument(
+        "--limit",
+        type=positive,
+        metavar="N",
+        help="score at most N sentences, or N queries of a set",
+    )
     parser.add_argument(
         "--pairs", metavar="FILE", help="rows of two sentences and a similarity score"
     )
@@ -50,7 +55,9 @@ def add_commands(commands: Commands) -> None:
         "--guesses", type=positive, metavar="N", help="also have the teacher judge N best guesses"
     )
     parser.add_argument(
-        "--index", action="store_true", help="also score each retrieval set through an Index"
+        "--index",
+        action="store_true",
+        help="also score each retrieval set through an Index, and short texts joined as notes",
     )
     parser.add_argument(
         "--reference",

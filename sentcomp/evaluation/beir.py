@@ -1,9 +1,10 @@
 """Reading a retrieval set in BEIR's layout: `corpus`, `queries` and `qrels`."""
 
+import random
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple, Self, cast
 
 from ..sources.finding import LocalSource, open_sources
 from ..sources.options import ReadOptions
@@ -16,6 +17,27 @@ class RetrievalSet(NamedTuple):
     documents: list[str]
     queries: list[str]  # only those that some document answers
     gains: list[dict[int, float]]  # for each query, by the number of a document
+
+    def with_at_most(self, queries: int | None) -> Self:
+        """So many of its queries, at even steps."""
+        total = len(self.queries)
+        count = min(queries or total, total)
+        kept = [step * total // count for step in range(count)]
+        asked, gains = [self.queries[x] for x in kept], [self.gains[x] for x in kept]
+        return self._replace(queries=asked, gains=gains)
+
+    def joined(self, size: int) -> Self:
+        """So many random documents to each new one, which is as relevant as the best of them."""
+        order = random.Random(0).sample(range(len(self.documents)), len(self.documents))
+        groups = [order[start : start + size] for start in range(0, len(order), size)]
+        group_of = {number: place // size for place, number in enumerate(order)}
+        return self._replace(
+            documents=["\n\n".join(self.documents[x] for x in group) for group in groups],
+            gains=[
+                {group_of.get(x, x): own[x] for x in sorted(own, key=own.__getitem__)}
+                for own in self.gains
+            ],
+        )
 
 
 def _files(folder: Path) -> list[Path]:

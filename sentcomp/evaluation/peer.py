@@ -1,9 +1,10 @@
-"""The embedding model that ours is compared with, and distilled from."""
+"""What ours is compared with: the embedding model that it was distilled from, and BM25."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
+import Stemmer
 
 from ..runtime.batches import in_batches
 from ..runtime.extras import require
@@ -48,3 +49,19 @@ def peer_embedding(name: str) -> Embed:
         return np.concatenate(parts)
 
     return embed
+
+
+def bm25_scores(documents: list[str], queries: list[str]) -> list[np.ndarray]:
+    """Each query's score for every document, by `bm25s` with English stems and stop words.
+
+    Raises:
+        ModuleNotFoundError: that library is not installed.
+    """
+    bm25s = require("bm25s", "compare")
+    options = {"stemmer": Stemmer.Stemmer("english"), "return_ids": False, "show_progress": False}
+    model = bm25s.BM25()
+    model.index(bm25s.tokenize(documents, **options), show_progress=False)
+    return [
+        model.get_scores(words) if words else np.zeros(len(documents))
+        for words in bm25s.tokenize(queries, **options)
+    ]

@@ -1,5 +1,6 @@
 """nDCG@10 on a retrieval set, beside another embedding model and BM25."""
 
+import statistics
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,13 +10,14 @@ import numpy as np
 from ..codec import SentComp
 from ..index import Index
 from ..runtime.output import JsonObject
+from ..runtime.terminal import logger
 from .beir import RetrievalSet
-from .bm25 import Bm25
-from .peer import Embed
+from .peer import Embed, bm25_scores
 
 _DEPTH = 10
 _KEYWORD_WEIGHT = 0.45  # of the best BM25 score, in the hybrid peer: what words get in an index
 _DISCOUNTS = 1 / np.log2(np.arange(_DEPTH) + 2)
+_TEXTS_PER_NOTE, _SHORT_TEXT = 8, 400  # a set's median length, in characters
 
 
 def ndcg(ranking: Iterable[int], gains: dict[int, float]) -> float:
@@ -49,7 +51,7 @@ def _embed_those_that_fit(codec: SentComp, texts: list[str]) -> tuple[np.ndarray
     return vectors, int(np.sum(~fits))
 
 
-def _score_index(codec: SentComp, data: RetrievalSet) -> JsonObject:
+def _score_index(codec: SentComp, data: RetrievalSet) -> tuple[dict[str, float], int]:
     """The scores of a real index, with and without its second step, and its size on disk."""
     with tempfile.TemporaryDirectory() as folder, Index(Path(folder, "index"), codec) as index:
         index.add(data.documents)
@@ -58,45 +60,59 @@ def _score_index(codec: SentComp, data: RetrievalSet) -> JsonObject:
             found = index.search(data.queries, _DEPTH, candidates)
             rankings = [[hit.id for hit in hits] for hits in found]
             scores[name] = round(float(np.mean(list(map(ndcg, rankings, data.gains)))), 4)
-        index_bytes = index.path.stat().st_size
-    text_bytes = sum(len(text.encode()) for text in data.documents)
-    return {
-        "ndcg": scores,
-        "text_bytes": text_bytes,
-        "index_size": round(index_bytes / text_bytes, 4),
-        "records_size": round(sum(map(len, codec.to_bytes(data.documents))) / text_bytes, 4),
-    }
+        return scores, index.path.stat().st_size
+
+
+def _score_peers(data: RetrievalSet, teacher: Embed | None) -> dict[str, float]:
+    methods: dict[str, list[np.ndarray]] = {}
+    try:
+        methods["bm25"] = bm25_scores(data.documents, data.queries)
+    except ModuleNotFoundError as error:
+        logger.warning(f"BM25 is left out: {error}")
+    if teacher:
+        methods["teacher"] = list(_products(teacher(data.queries), teacher(data.documents)))
+    if len(methods) == 2:
+        methods["teacher_and_bm25"] = list(map(_hybrid, methods["teacher"], methods["bm25"]))
+    return {name: _mean_ndcg(scores, data) for name, scores in methods.items()}
 
 
 def score_retrieval(
-    codec: SentComp, data: RetrievalSet, peer: Embed | None, with_index: bool = False
+    codec: SentComp, data: RetrievalSet, teacher: Embed | None, with_index: bool = False
 ) -> JsonObject:
     """Rank every document for every query.
 
     Returns:
         The counts, and the `ndcg` of each method: `embed`, the query's floats against the
-        documents' `signs`, signs against signs (`hamming`), `bm25`, and with a peer `teacher`
-        and `teacher_and_bm25`. `with_index` adds `index` and `index_fastest`, the documents'
+        documents' `signs`, signs against signs (`hamming`), `bm25`, `teacher` and
+        `teacher_and_bm25`. `with_index` adds `index` and `index_fastest`, the documents'
         `text_bytes`, and as shares of those the `index_size` and the bare `records_size`.
+        For a set of short texts it also adds `ndcg_joined`, where they are joined eight at a
+        time, as unrelated thoughts are in a note and functions in a file.
     """
     queries, long_queries = _embed_those_that_fit(codec, data.queries)
     documents, long_documents = _embed_those_that_fit(codec, data.documents)
-    bm25 = Bm25(data.documents).scores
     methods = {
         "embed": _products(queries, documents),
         "signs": _products(queries, np.sign(documents)),
         "hamming": _products(np.sign(queries), np.sign(documents)),
-        "bm25": map(bm25, data.queries),
     }
-    if peer:
-        vectors = peer(data.queries), peer(data.documents)
-        methods["teacher"] = _products(*vectors)
-        methods["teacher_and_bm25"] = map(_hybrid, _products(*vectors), map(bm25, data.queries))
-    indexed = _score_index(codec, data) if with_index else {"ndcg": {}}
-    return indexed | {
+    results: JsonObject = {
         "queries": len(data.queries),
         "documents": len(data.documents),
         "over_limit": long_queries + long_documents,
-        "ndcg": {name: _mean_ndcg(scores, data) for name, scores in methods.items()}
-        | indexed["ndcg"],
+        "ndcg": {name: _mean_ndcg(own, data) for name, own in methods.items()},
     }
+    results["ndcg"] |= _score_peers(data, teacher)
+    if not with_index:
+        return results
+
+    scores, index_bytes = _score_index(codec, data)
+    results["ndcg"] |= scores
+    results["text_bytes"] = size = sum(len(text.encode()) for text in data.documents)
+    results["index_size"] = round(index_bytes / size, 4)
+    results["records_size"] = round(sum(map(len, codec.to_bytes(data.documents))) / size, 4)
+    is_short = statistics.median(map(len, data.documents)) <= _SHORT_TEXT
+    if is_short and len(data.documents) > _TEXTS_PER_NOTE * _DEPTH:
+        notes = data.joined(_TEXTS_PER_NOTE)
+        results["ndcg_joined"] = _score_index(codec, notes)[0] | _score_peers(notes, teacher)
+    return results

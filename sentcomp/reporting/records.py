@@ -60,24 +60,27 @@ def format_sizes(scores: JsonObject, start: str = "as it started") -> str:
     return "\n\n".join(parts)
 
 
-def mean_ndcg(sets: JsonObject) -> dict[str, float]:
-    """Each method's mean over the sets."""
-    scores = [own["ndcg"] for own in sets.values()]
+def mean_ndcg(sets: JsonObject, key: str = "ndcg") -> dict[str, float]:
+    """Each method's mean over the sets that have these scores."""
+    scores = [own[key] for own in sets.values() if key in own]
     return {method: statistics.mean(own[method] for own in scores) for method in scores[0]}
 
 
-def retrieval_rows(sets: JsonObject) -> Rows:
+def retrieval_rows(sets: JsonObject, key: str = "ndcg") -> Rows:
     """The results of `score_retrieval`, by each set's name."""
-    scores = {name: own["ndcg"] for name, own in sets.items()}
-    methods = [method for method in _METHODS if method in mean_ndcg(sets)]
-    if len(sets) > 1:
-        scores["Mean"] = mean_ndcg(sets)
+    scores, means = {x: own[key] for x, own in sets.items() if key in own}, mean_ndcg(sets, key)
+    methods = [method for method in _METHODS if method in means]
+    if len(scores) > 1:
+        scores["Mean"] = means
     rows = [[name, *(f"{100 * own[x]:.1f}" for x in methods)] for name, own in scores.items()]
-    return [["nDCG@10", *(_METHODS[method] for method in methods)], *rows]
+    title = "nDCG@10" if key == "ndcg" else "Joined eight at a time"
+    return [[title, *(_METHODS[method] for method in methods)], *rows]
 
 
 def format_retrieval(sets: JsonObject) -> str:
     parts = [table(retrieval_rows(sets))]
+    if any("ndcg_joined" in own for own in sets.values()):
+        parts.append(table(retrieval_rows(sets, "ndcg_joined")))
     shares = [f"{x} {own['index_size']:.0%}" for x, own in sets.items() if "index_size" in own]
     if shares:
         parts.append(f"The index's size against the documents' UTF-8: {', '.join(shares)}.")
