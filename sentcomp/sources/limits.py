@@ -5,6 +5,7 @@ MAX_NESTING = 200  # of folders and of JSON
 MAX_HTML_NESTING = 5000  # a page that never closes its tags gets deep
 MAX_HEADER_CHARACTERS = 2**16
 MAX_DOCUMENT_BYTES = 128 * 2**20  # unpacked, without its pictures
+MAX_READER_BYTES, MAX_READER_SECONDS = 3 * 2**30, 600  # for one PDF or office file
 MAX_UNPACKED_BYTES = 256 * 2**20
 USUAL_EXPANSION = 20  # prose shrinks about 3 times
 

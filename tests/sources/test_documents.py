@@ -2,6 +2,7 @@ import base64
 import gzip
 import itertools
 import json
+import os
 import random
 import sys
 import tracemalloc
@@ -29,7 +30,8 @@ from document_kit import (
 )
 
 from sentcomp.data_prep.dataset import PreparedDataset
-from sentcomp.sources.documents import base64_spans, read_document, reading
+from sentcomp.sources.documents import base64_spans, read_document
+from sentcomp.sources.documents.isolation import isolated
 from sentcomp.sources.finding import local_source
 from sentcomp.sources.options import ReadOptions
 
@@ -203,22 +205,23 @@ SWOLLEN = {
     "a.docx": lambda filler: docx(filler),
     "a.epub": lambda filler: epub(*[filler[: len(filler) // 40]] * 40),  # no chapter is too large
     "a.pdf": lambda filler: pdf(filler),
-    "a.pdf.gz": lambda filler: gzip.compress(filler.encode()),
     "a.html.gz": lambda filler: gzip.compress(filler.encode()),
 }
 
 
 @pytest.mark.parametrize("name", SWOLLEN)
-def test_a_file_that_swells_is_refused_without_being_held(name, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_DOCUMENT_BYTES", 16 * 2**20)
-    data = SWOLLEN[name](" " * 17 * 2**20)
-    read_document(name.removesuffix(".gz"), SAMPLES[name.removesuffix(".gz")])  # its imports
-    tracemalloc.start()
-    with pytest.raises(ValueError, match=f"{name}: unpacks to over the limit of 16 MiB"):
+def test_a_file_that_swells_is_refused(name):
+    data = SWOLLEN[name](" " * 129 * 2**20)
+    with pytest.raises(ValueError, match=f"{name}: unpacks to over the limit of 128 MiB"):
         local_source(data, name, ReadOptions()).document()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 16 * 2**20
+
+
+def test_a_reader_that_crashes_spares_the_next_file():
+    with pytest.raises(ValueError, match="is damaged"):
+        isolated(os.abort)
+    with pytest.raises(ValueError, match="limit on memory"):
+        isolated(bytearray, 4 * 2**30)
+    assert paragraphs("a.docx", SAMPLES["a.docx"]) == [TEXT]
 
 
 def test_a_member_that_understates_its_size_is_damaged():

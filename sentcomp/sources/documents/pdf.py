@@ -2,19 +2,19 @@
 
 import ctypes
 import re
-import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import Any
 
-from ...runtime.extras import require
+import pypdfium2 as pdfium
+from pypdfium2 import raw
+
 from ..files import ByteFile
 from .pdf_layout import document_parts
 from .pdf_lines import Box, page_lines
 from .reading import ENCRYPTED, NO_TEXT, Part, Reading
 
-_ONE_AT_A_TIME = threading.Lock()  # PDFium is not thread-safe, even across documents
 _DEFLATED_STREAM = re.compile(rb"(?<!end)stream\r?\n(?=[\x08\x18\x28\x38\x48\x58\x68\x78])")
 _IMAGE = re.compile(rb"/Subtype\s*/Image")
 _STEP_BYTES = 2**12  # Deflate can make 4 MiB of these
@@ -22,23 +22,21 @@ _MOST_DICTIONARY_BYTES = 2**12
 
 
 def read(file: ByteFile, reading: Reading) -> Iterator[Part]:
-    pdfium, data = require("pypdfium2", "documents"), file.read()
+    data = file.read()
     _check_streams(data, reading)
     pages, scanned = [], 0
-    with _ONE_AT_A_TIME, closing(_open(pdfium, data)) as document:
+    with closing(_open(data)) as document:
         for number in range(len(document)):
             try:
                 with closing(document[number]) as page, closing(page.get_textpage()) as text:
                     reading.spend(text.count_chars())  # pages may share content
                     pages.append(
                         page_lines(
-                            _characters(pdfium.raw, text.raw),
-                            _entries(pdfium.raw, document.formenv, page),
+                            _characters(text.raw),
+                            _entries(document.formenv, page),
                         )
                     )
-                    scanned += not pages[-1] and any(
-                        page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE])
-                    )
+                    scanned += not pages[-1] and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
             except pdfium.PdfiumError:
                 pages.append([])
                 reading.warnings.append(f"its page {number + 1} is damaged")
@@ -51,20 +49,20 @@ def read(file: ByteFile, reading: Reading) -> Iterator[Part]:
     return document_parts(pages)
 
 
-def _open(pdfium: Any, data: bytes) -> Any:
+def _open(data: bytes) -> Any:
     """A file that only restricts printing or editing has an empty password, and opens."""
     try:
         document = pdfium.PdfDocument(data)
     except pdfium.PdfiumError as error:
-        if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
+        if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise ValueError(ENCRYPTED) from error
         raise ValueError("is cut short, damaged or not a PDF; copy it again") from error
-    if document.get_formtype() != pdfium.raw.FORMTYPE_NONE:
-        document.init_forms(pdfium.raw.FPDF_FORMFILLINFO(version=2))
+    if document.get_formtype() != raw.FORMTYPE_NONE:
+        document.init_forms(raw.FPDF_FORMFILLINFO(version=2))
     return document
 
 
-def _characters(raw: Any, page: Any) -> Iterator[Box]:
+def _characters(page: Any) -> Iterator[Box]:
     """One at a time, since the offsets in PDFium's own string are not those of the boxes."""
     box = raw.FS_RECTF()
     for index in range(raw.FPDFText_CountChars(page)):
@@ -73,7 +71,7 @@ def _characters(raw: Any, page: Any) -> Iterator[Box]:
         yield Box(character, box.left, box.right, box.bottom, box.top - box.bottom)
 
 
-def _entries(raw: Any, form: Any, page: Any) -> Iterator[Box]:
+def _entries(form: Any, page: Any) -> Iterator[Box]:
     """What was filled into its form's fields, or typed onto it."""
     box = raw.FS_RECTF()
     for index in range(raw.FPDFPage_GetAnnotCount(page)):

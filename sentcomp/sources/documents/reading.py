@@ -1,14 +1,17 @@
 """What the readers of documents share: the parts that they yield, and the state of one reading."""
 
 import importlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ...runtime.extras import require
 from ...runtime.terminal import excerpt, first_line
 from ..files import ByteFile
 from ..kinds import kind_of
 from ..limits import MAX_DOCUMENT_BYTES
+from .isolation import isolated
 
 NO_TEXT = "has no text, so it may be scanned; add text with an OCR program"
 ENCRYPTED = "is encrypted; save a copy without the password"
@@ -64,25 +67,23 @@ class Reading:
             )
 
     def parts(self, file: ByteFile) -> Iterator[Part]:
-        """From the reader for its name. However that fails, it raises `ValueError` or `OSError`."""
+        """From the reader for its name. However that fails, it raises `ValueError`."""
         if not (kind := kind_of(file.name)):
             raise ValueError("does not have the extension of a document")
-        try:
+        with _any_fault():
             size = file.measure()
-            if file.is_gzipped and kind.module != "mailbox":
-                self.spend(size)
-            if size:
-                yield from importlib.import_module(f".{kind.module}", __package__).read(file, self)
-        except (ValueError, KeyboardInterrupt, SystemExit, GeneratorExit):
-            raise
-        except RecursionError:
-            raise ValueError("is nested too deeply to read; save it as text") from None
-        except BaseException as error:  # a panic in Rust is no `Exception`
-            if isinstance(error, ImportError | OSError):
-                raise ValueError(str(error)) from error
-            raise ValueError(
-                f"is cut short or damaged ({first_line(error)}); copy it again"
-            ) from error
+            self.spend(size if file.is_gzipped and kind.module != "mailbox" else 0)
+            if kind.module == "pdf":
+                require("pypdfium2", "documents")
+            reader = importlib.import_module(f".{kind.module}", __package__)
+            if size and kind.is_text_file:
+                yield from reader.read(file, self)
+            elif size:
+                parts, after = isolated(
+                    _read_whole, reader.read, ByteFile(file.read(), file.name), self
+                )
+                vars(self).update(vars(after))
+                yield from parts
 
     def inner_parts(self, name: str, data: bytes) -> list[Part]:
         """Those of a document inside this one. If it cannot be read, there is a warning."""
@@ -91,3 +92,24 @@ class Reading:
         except ValueError as error:
             self.warnings.append(f"left out {excerpt(name)}: {first_line(error)}")
             return []
+
+
+@contextmanager
+def _any_fault() -> Iterator[None]:
+    try:
+        yield
+    except ValueError:
+        raise
+    except RecursionError:
+        raise ValueError("is nested too deeply to read; save it as text") from None
+    except (ImportError, OSError) as error:
+        raise ValueError(str(error)) from error
+    except Exception as error:
+        raise ValueError(f"is cut short or damaged ({first_line(error)}); copy it again") from error
+
+
+def _read_whole(
+    read: Callable[..., Any], file: ByteFile, reading: Reading
+) -> tuple[list[Part], Reading]:
+    with _any_fault():
+        return list(read(file, reading)), reading

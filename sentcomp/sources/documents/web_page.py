@@ -32,7 +32,9 @@ def read(file: ByteFile, reading: Reading) -> list[Part]:
         page = _parse(data, finds_encoding=True)
         is_utf_8 = len(data.decode("utf-8", "ignore").encode()) == len(data)
         is_transcoded = page.raw_html != _FORMATTING.sub(rb"\1span", data)
-        if data.isascii() or is_utf_8 != is_transcoded:  # it declares the encoding that it has
+        # A page that says Latin-1 or Shift JIS often has characters that only Windows adds.
+        fits = is_transcoded and not re.search(rb"\xc2[\x80-\x9f]|\xef\xbf\xbd", page.raw_html)
+        if data.isascii() or (not is_transcoded if is_utf_8 else fits):
             return _parts(page, _UNSEEN)
     return _parts(_parse(decode(data, reading.encoding).encode()), _UNSEEN)
 
