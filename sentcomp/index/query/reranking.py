@@ -32,8 +32,8 @@ _SIGNS_WEIGHT, _BEST_SENTENCE_WEIGHT = 0.35, 0.5
 _RERANKER_WEIGHT = 0.4
 # These put a logit on the scale of a cosine with its words, which `min_score` depends on.
 _SCORE_AT_ZERO, _SCORE_PER_LOGIT = 1.1, 0.085
-# Between these, a shared word goes from chance, as in "new dog" and "new curtains", to evidence.
-_UNRELATED_LOGIT, _RELATED_LOGIT = -10.5, -5.5
+# Across these, a shared word goes from chance, as in "new dog" and "new curtains", to evidence.
+_RELATED_LOGITS, _RELATED_COSINES = (-10.5, -5.5), (0.15, 0.4)
 
 # Guessed.
 _LOOSELY_COMPLETE = 0.7  # of the bonus, if it needs a heading, part of a name or another spelling
@@ -89,7 +89,8 @@ def rerank(shortlist: Shortlist) -> list[Ranked]:
         _embed(shortlist, close, vectors)
         meanings[close] = [_meaning(candidates[x], vectors, shortlist.vector) for x in close]
         logits = _logits(shortlist, close)
-        related = np.interp(logits, (_UNRELATED_LOGIT, _RELATED_LOGIT), (0, 1))
+        related = np.interp(logits, _RELATED_LOGITS, (0, 1))
+        related *= np.interp(meanings, _RELATED_COSINES, (0, 1))
         share = weights / (sum(shortlist.words.weights.values()) or 1)
         own = meanings + words * np.maximum(related, 2 * share - 1)  # most of the words, or all
         theirs = _SCORE_AT_ZERO + _SCORE_PER_LOGIT * logits
