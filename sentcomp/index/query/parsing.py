@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 from ..text.words import respelt, spellings, split_at_capitals
 from .phrases import Phrase
 
-_QUOTED = re.compile(r'(?<!\w)["“„]([^"“”]*\w[^"“”]*)["”“](?!\w)')  # not the inches of 2" by 4"
-_QUESTION = re.compile(r"(?:who|what|when|where|which|why|how)\b.|.* .*\?$", re.IGNORECASE)
+# Not the inches of 2" by 4".
+_QUOTED = re.compile(r'(?<!\w)["“„]([^\w"“”]*+\w[^"“”]*+)["”“](?!\w)')
+_QUESTION = re.compile(r"(?:who|what|when|where|which|why|how)\b.|\S++ .*\?$", re.IGNORECASE)
 _NAME = re.compile(r"\w+")
 _ONE_NAME = re.compile(r"(?:(?:def|class|function|func|fn|struct) |\w+(?:\.|::))*(\w+)(?:\(\)?)?")
 

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 Headings = Sequence[tuple[int, int]]  # where each one's line starts, and its level from 1
 
 _LONGEST_TITLE = 100
+_MOST_PREAMBLE_LINES = 40
 
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)", re.MULTILINE)
 # As in Markdown, or underlined as in reStructuredText. Lines of `#` in a run are a comment.
@@ -34,7 +35,7 @@ _DEFINITION = re.compile(
     # A JavaScript function that is given a name
     r"|(?:const|let|var) (\w++) = (?:async )?(?:function\b|(?:\(.{0,200}\)|\w+) =>)"
     # C, C++, Java, and methods in JavaScript
-    r"|(?!(?:if|else|for|while|switch|catch|return|new|function|func)\b)"
+    r"|(?!(?:if|else|for|while|switch|catch|return|new|function|func)\b)(?=\w)"
     r"(?:[\w:<>\[\],*&]{1,80}+ ){0,4}[*&]*+(?:\w++::)*+(\w++)"
     r"""\([^;{}"'()]{0,400}+\)[\w :<>\[\],]{0,60}+\s{0,40}+\{)""",
     re.MULTILINE,
@@ -118,9 +119,11 @@ def _sections(text: str, headings: Headings) -> Iterator[Span]:
 def _definition(text: str, match: re.Match[str]) -> Span:
     """From its comments to the next line that is indented no further, and closes nothing."""
     start = match.start()
-    while _PREAMBLE.match(line := _line_before(text, start)):
+    for _ in range(_MOST_PREAMBLE_LINES):
+        if not _PREAMBLE.match(line := _line_before(text, start)):
+            break
         start -= len(line)
-    outside = re.compile(rf"\n[ \t]{{0,{len(match['indent'])}}}(?!end\b)[^\s)\]{{}}]")
+    outside = re.compile(rf"\n[ \t]{{0,{len(match['indent'])}}}(?!end\r?\n)[^\s)\]{{}}]")
     following = outside.search(text, match.end())
     stop = following.start() + 1 if following else len(text)
     return Span(start, stop, _name(match)[:_LONGEST_TITLE], "definition")
