@@ -287,6 +287,20 @@ def test_a_running_footer_stays_out_of_a_sentence_that_crosses_pages(footer):
     assert furniture == ["Tides", footer.format(1)][: 1 if "-" in footer else 2]
 
 
+def test_a_footnote_stays_out_of_a_sentence_that_crosses_pages():
+    note = "BT /F 5 Tf 72 60 Td 3 Ts (1) Tj /F 8 Tf 0 Ts (Or so.) Tj ET"
+    data = pdf(drawn("The ferry left the harbour a") + note, drawn("little late."))
+    assert paragraphs("a.pdf", data) == ["¹ Or so.", "The ferry left the harbour a little late."]
+
+
+@pytest.mark.parametrize(("turn", "angle"), [("0 1 -1 0 700 0", 90), ("0 -1 1 0 0 700", 270)])
+def test_a_landscape_page_reads_like_an_upright_one(turn, angle):
+    page = drawn("The ferry left the harbour a", "little late.", "", "End", top=500)
+    assert paragraphs("a.pdf", pdf(f"{turn} cm {page}", page=f"/Rotate {angle}")) == paragraphs(
+        "a.pdf", pdf(page)
+    )
+
+
 def row_by_row(*rows):
     places = (
         (720 - 12 * n, left, x)
@@ -348,6 +362,7 @@ RUBY = f"<w:ruby><w:rt>{word_run('あめ')}</w:rt><w:rubyBase>{word_run('雨')}<
         (formatted("3", '<w:vertAlign w:val="superscript"/>'), "5 ³g"),
         (f"<m:oMath>{HALF}</m:oMath>", "5 1/2 g"),
         ("<w:r><w:noBreakHyphen/></w:r>", "5-g"),
+        (f"<w:sdt><w:sdtPr/><w:sdtContent>{word_run(0)}</w:sdtContent></w:sdt>", "50g"),
         (f"<w:r>{RUBY}</w:r>", "5雨g"),
     ],
 )
@@ -406,7 +421,8 @@ def test_word_gives_accepted_changes_tables_boxes_and_notes():
           <w:r><mc:AlternateContent><mc:Choice Requires="w"><w:drawing>{box}</w:drawing>
           </mc:Choice><mc:Fallback><w:pict>{box}</w:pict></mc:Fallback>
           </mc:AlternateContent></w:r></w:p>
-        <w:tbl><w:tr><w:tc>{word_paragraph("In a cell")}</w:tc></w:tr></w:tbl>"""
+        <w:tbl><w:sdt><w:sdtContent><w:tr><w:tc>{word_paragraph("In a cell")}</w:tc></w:tr>
+        </w:sdtContent></w:sdt></w:tbl>"""
     data = docx(
         body,
         footnotes=f'<w:footnote w:id="2">{word_paragraph("A note")}</w:footnote>',

@@ -69,6 +69,11 @@ def _run(run: re.Match[bytes]) -> bytes:
 _PATCHES = [
     (rb'"Symbol"|"superscript"|baseline="[1-9]', _RUN, _run),
     (rb"<w:sym", rb"<w:sym\b[^<>]*/>", _symbol),
+    (
+        rb"<w:(?:sdt|ins)",
+        rb"</?w:(?:sdt|sdtContent|ins)\b[^<>]*>",
+        b"",
+    ),  # around rows or paragraphs
     (rb"<w:noBreakHyphen", rb"<w:noBreakHyphen\s*/>", b"<w:t>-</w:t>"),
     (rb"<w:ruby>", rb"<w:ruby>(?:(?!<w:ruby>).)*?<w:rubyBase>", b"</w:r>"),
     (rb"</w:ruby>", rb"</w:rubyBase>\s*</w:ruby>", b"<w:r>"),

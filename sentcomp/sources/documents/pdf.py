@@ -1,7 +1,9 @@
 """PDF, read by PDFium, the library in Chrome. It gives each character and its place."""
 
 import ctypes
+import math
 import re
+import statistics
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -64,11 +66,16 @@ def _open(data: bytes) -> Any:
 
 def _characters(page: Any) -> Iterator[Box]:
     """One at a time, since the offsets in PDFium's own string are not those of the boxes."""
-    box = raw.FS_RECTF()
-    for index in range(raw.FPDFText_CountChars(page)):
+    box, count = raw.FS_RECTF(), raw.FPDFText_CountChars(page)
+    angles = (raw.FPDFText_GetCharAngle(page, index) for index in range(0, count, 20))
+    turns = statistics.mode([round(angle * 2 / math.pi) % 4 for angle in angles] or [0])
+    for index in range(count):
         raw.FPDFText_GetLooseCharBox(page, index, box)
+        left, right, bottom, top = box.left, box.right, box.bottom, box.top
+        for _ in range(turns):  # as on a landscape page
+            left, right, bottom, top = -top, -bottom, left, right
         character = chr(min(raw.FPDFText_GetUnicode(page, index), 0x10FFFF))
-        yield Box(character, box.left, box.right, box.bottom, box.top - box.bottom)
+        yield Box(character, left, right, bottom, top - bottom)
 
 
 def _entries(form: Any, page: Any) -> Iterator[Box]:

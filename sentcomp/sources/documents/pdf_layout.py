@@ -20,7 +20,7 @@ _BULLETS = dict.fromkeys([0xF0A7, 0xF0B7], "•")  # as the Wingdings and Symbol
 _PLAIN = _LIGATURES | _CONTROL_CODES | _BULLETS
 _BROKEN = re.compile(rf"(?<!\w)(\w*+){BROKEN_WORD}(?=(\w*))")
 _FINAL_HYPHEN = re.compile(r"(?<=\w)[-\u2010\xad]$")  # those that PDFium does not mark
-_LIST_ITEM = re.compile(r"[•◦▪‣●\uf0a7\uf0b7]|\d{1,2}[.)] [A-Z]")
+_LIST_ITEM = re.compile(r"[¹²³⁴-⁹•◦▪‣●\uf0a7\uf0b7]|\d{1,2}[.)] [A-Z]")
 _OPEN_SENTENCE = re.compile(rf"[^\t]{{12}}(?:[^\W_]|[,;{BROKEN_WORD}])$")
 # Guessed, and then checked on pages from LibreOffice, Chromium and TeX.
 _PARAGRAPH_GAP = 1.25  # times the usual step from one line to the next
@@ -43,20 +43,16 @@ def document_parts(pages: list[list[Box]]) -> Iterator[Part]:
             for x in lines
             if (number, x) not in running
         ]
-        end = max((n + 1 for n, x in enumerate(body) if x.height > 0.93 * size), default=len(body))
-        bodies.append(list(_paragraphs(body[:end])))
-        asides.append(
-            [
-                *_paragraphs(body[end:]),
-                *(x.text for key, x in own.items() if key not in shown and key != "#"),
-            ]
-        )
+        main, notes = _without_footnotes(body, size)
+        bodies.append(list(_paragraphs(main)))
+        new = (x.text for key, x in own.items() if key not in shown and key != "#")
+        asides.append([*_paragraphs(notes), *new])
         shown |= own.keys()
     runs_on, waiting = False, []
     for body, aside, following in zip(bodies, asides, [*bodies[1:], []], strict=True):
         yield Page("page", runs_on=runs_on)
         is_open = bool(body and following and _OPEN_SENTENCE.search(body[-1][-20:])) and (
-            following[0][0].islower() or body[-1][-1] in f",{BROKEN_WORD}"
+            _goes_on(following[0]) or body[-1][-1] in f",{BROKEN_WORD}"
         )
         if is_open and body[-1].endswith(BROKEN_WORD):
             rest, _, following[0] = following[0].partition(" ")
@@ -67,6 +63,18 @@ def document_parts(pages: list[list[Box]]) -> Iterator[Part]:
             body[place:place], waiting = waiting, []
         yield from (_BROKEN.sub(lambda x: _mended(x, words), x.translate(_PLAIN)) for x in body)
         runs_on = is_open
+
+
+def _without_footnotes(lines: list[Box], size: float) -> tuple[list[Box], list[Box]]:
+    """And then those: from a raised mark down its column, or in small print at the page's end."""
+    end = max((n + 1 for n, x in enumerate(lines) if x.height > 0.93 * size), default=len(lines))
+    main, notes, is_note = [], [], False
+    for above, line in itertools.pairwise(lines[:1] + lines[:end]):
+        is_note &= line.bottom < above.bottom and line.height < 1.05 * above.height
+        is_apart = line.height < 0.97 * above.height or abs(above.bottom - line.bottom) > 1.4 * size
+        is_note |= line.text[0] in "¹²³⁴⁵⁶⁷⁸⁹" and is_apart
+        (notes if is_note else main).append(line)
+    return main, notes + lines[end:]
 
 
 def _running_lines(pages: list[list[Box]], size: float) -> dict[tuple[int, Box], str]:
@@ -109,10 +117,10 @@ def _running_lines(pages: list[list[Box]], size: float) -> dict[tuple[int, Box],
 
 def _paragraphs(lines: Sequence[Box]) -> Iterator[str]:
     for block in _blocks(lines):
-        left, right = min(line.left for line in block), max(line.right for line in block)
+        width = max(line.right - line.left for line in block)
         pieces = [block[0].text]
         for line, following in itertools.pairwise(block):
-            if not _runs_on(line, following, right - left):
+            if not _runs_on(line, following, width):
                 yield "".join(pieces)
                 pieces = []
             elif not re.match(f"[{BROKEN_WORD}\u3000-\u9fff\uff00-\uffef]", line.text[-1]):
@@ -139,11 +147,15 @@ def _blocks(lines: Sequence[Box]) -> list[list[Box]]:
     return blocks
 
 
+def _goes_on(text: str) -> bool:
+    return text[0].isalpha() and not text[0].isupper()  # many scripts have no capitals
+
+
 def _is_mid_sentence(line: Box, following: Box) -> bool:
     """Such lines belong together wherever they are, as at the foot of a column."""
     is_open = (line.text[-1].isalpha() or line.text.endswith(",")) and line.is_long
     is_new_column = following.bottom > line.bottom and following.left > line.right
-    goes_on = (following.text[0].islower() or is_new_column) and "\t" not in following.text
+    goes_on = (_goes_on(following.text) or is_new_column) and "\t" not in following.text
     return (is_open and goes_on) or line.text.endswith(BROKEN_WORD)
 
 
@@ -168,11 +180,11 @@ def _english() -> dict[str, int]:
 def _mended(broken: re.Match[str], words: set[str]) -> str:
     """The first half of a broken word, with its hyphen if that belongs: "well-known"."""
     first, second, english = broken[1].lower(), broken[2].lower(), _english()
-    if first + second in words or not (
-        f"{first}-{second}" in words or first + second not in english
-    ):
+    if f"{first}-{second}" in words and first + second not in words:
+        return f"{broken[1]}-"
+    if first + second in words or first + second in english:
         return broken[1]
     are_words = all(len(x) > 2 and (x in english or x in words) for x in (first, second))
-    is_compound = f"{first}-{second}" in words or (are_words and f"##{second}" not in english)
-    is_one_word = broken[1][-1:].isalpha() and broken[2][:1].islower() and not is_compound
+    is_ending = len(second) < 5 and f"##{second}" in english
+    is_one_word = first[-1:].isalpha() and broken[2][:1].islower() and (is_ending or not are_words)
     return broken[1] if is_one_word else f"{broken[1]}-"

@@ -1,10 +1,12 @@
 """From the characters on a PDF's page to its lines, in the order in which one reads them."""
 
+import functools
 import itertools
+import math
 import re
 import unicodedata
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -12,10 +14,9 @@ from .reading import raised
 
 BROKEN_WORD = "\x02"  # PDFium puts this in place of a hyphen that ends a line
 
-_RIGHT_TO_LEFT = "\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
-_IS_RIGHT_TO_LEFT = re.compile(f"[{_RIGHT_TO_LEFT}]")
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 # In line heights. Guessed, and then checked on pages from many programs.
-_WIDE_GAP, _CELL_GAP, _NARROWEST_COLUMN = 0.9, 2, 7
+_SPACE, _WIDE_GAP, _CELL_GAP, _NARROWEST_COLUMN = 0.1, 0.9, 2, 7
 
 
 class Box(NamedTuple):
@@ -61,60 +62,71 @@ def page_lines(characters: Iterable[Box], entries: Iterable[Box]) -> list[Box]:
 
 
 def _runs(characters: Iterable[Box]) -> Iterator[list[Box]]:
-    """Characters that follow each other on one line. A space goes in the text of the next one."""
+    """Characters that follow each other on one line, with the spaces between them."""
     run: list[Box] = []
-    space, is_mark = "", False
+    spaces: list[Box] = []  # PDFium adds its own, and line ends, which have no width
     for box in characters:
         if box.text.isspace():
-            space = "\n" if box.text in "\r\n" else space or " "
+            spaces.append(box)
             continue
         if run:
             last = run[-1]
-            is_near = box.left - last.right < _WIDE_GAP * max(box.height, last.height)
-            is_above = 0.2 < (box.bottom - last.bottom) / (last.height or 1) < 0.8
-            is_mark = (
-                is_above and box.height < 0.9 * last.height and is_near and box.left > last.left
-            ) or (is_mark and box.bottom == last.bottom and not space)
-            is_new_line = space == "\n" and not (is_mark or last.is_beside(box))
-            is_mixed = _IS_RIGHT_TO_LEFT.search(last.text + box.text) and not is_new_line
-            if last.text[-1] == BROKEN_WORD or is_new_line or not (is_near or is_mixed):
+            gap = (box.left - last.right) / max(box.height, last.height, 1)
+            has_line_end = any(space.text == "\n" for space in spaces)
+            is_new_line = has_line_end and not (last.is_beside(box) or box.is_beside(last))
+            is_apart = gap > _WIDE_GAP and not _RIGHT_TO_LEFT.search(last.text + box.text)
+            if last.text == BROKEN_WORD or is_new_line or is_apart:
                 yield run
-                run, is_mark = [], False
-            elif is_mark and box.text in "0123456789-−":
-                box = box._replace(text=raised(box.text)[not is_above :])
-            elif space:
-                box = box._replace(text=f" {box.text}")
+                run = []
+            elif spaces and not (has_line_end and abs(gap) < _SPACE):
+                run.append(spaces[0]._replace(text=" "))
         run.append(box)
-        space = ""
+        spaces = []
     if run:
         yield run
 
 
 def _joined(run: list[Box]) -> Box:
+    seen = sorted((box for box in run if box.text != " "), key=lambda box: box.height)
+    left, right = min(box.left for box in seen), max(box.right for box in seen)
+    *_, bottom, height = seen[len(seen) * 3 // 4]
     text = "".join(box.text for box in run)
-    usual = sorted(run, key=lambda box: box.height)[len(run) // 2]
-    if _IS_RIGHT_TO_LEFT.search(text):
-        text = _in_reading_order(run)
-    return Box(text, min(x.left for x in run), max(x.right for x in run), *usual[3:])
+
+    def apart(digits: re.Match[str]) -> str:
+        """Marks are smaller than the text, and above it."""
+        boxes = run[digits.start() : digits.end()]
+        above = [
+            x.height < 0.9 * height and 0.15 * height < x.bottom - bottom < height for x in boxes
+        ]
+        groups = itertools.groupby(zip(digits[0], above, strict=True), lambda pair: pair[1])
+        texts = ((is_mark, "".join(digit for digit, _ in group)) for is_mark, group in groups)
+        return "".join(f"{raised(x)}\0" if is_mark and len(x) < 4 else x for is_mark, x in texts)
+
+    if _RIGHT_TO_LEFT.search(text):
+        return Box(_in_reading_order(run, height), left, right, bottom, height)
+    text = re.sub(r"\0(?=\w)", " ", re.sub(r"[-−]?[0-9]+", apart, text)).replace("\0", "")
+    return Box(" ".join(text.split()) or "\ufffd", left, right, bottom, height)
 
 
-def _in_reading_order(run: list[Box]) -> str:
+def _in_reading_order(run: list[Box], height: float) -> str:
     """Hebrew and Arabic, by the places of their letters: programs draw them in any order."""
-    glyphs: dict[tuple[float, float], Box] = {}  # one may be several characters
+    glyphs: dict[tuple[float, float], str] = defaultdict(str)  # one may be several characters
     for box in run:
-        before = glyphs.get(place := (box.left, box.right))
-        glyphs[place] = box._replace(text=(before.text if before else "") + box.text.strip())
-    seen, edge = [], float("inf")  # from left to right
-    for box in sorted(glyphs.values(), key=lambda x: x.left + x.right):
-        seen += [" "] * (box.left - edge > 0.1 * box.height) + [box.text]
-        edge = box.right if edge == float("inf") else max(edge, box.right)
+        glyphs[box.left, box.right] += box.text if box.text != " " or box.right > box.left else ""
+    seen, edge = [], math.inf  # from left to right
+    space = height * (2 * _SPACE if " " in glyphs.values() else _SPACE)
+    for (left, right), text in sorted((x for x in glyphs.items() if x[1]), key=lambda x: sum(x[0])):
+        seen += [" ", text] if left - edge > space else [text]
+        edge = max(edge, right) if edge < math.inf else right
     kinds = "".join(
-        "R" if _IS_RIGHT_TO_LEFT.match(x) else "L" if x[0].isalnum() else " " for x in seen
+        "R" if _RIGHT_TO_LEFT.match(x) else "L" if x[0].isalnum() else " " for x in seen
     )
     is_backwards = kinds.count("R") >= kinds.count("L")
-    for part in re.finditer(r"L(?:[L ]*L)?" if is_backwards else r"R(?:[R ]*R)?", kinds):
+    for part in re.finditer("L(?:[L ]*L)?" if is_backwards else "R(?:[R ]*R)?", kinds):
         seen[part.start() : part.end()] = reversed(seen[part.start() : part.end()])
-    text = "".join(reversed(seen) if is_backwards else seen)
+    text = " ".join("".join(reversed(seen) if is_backwards else seen).split())
+    if re.match(r"[^(]*\)[^)]*\(", text):  # some programs mirror them, and some do not
+        text = text.translate(str.maketrans("()", ")("))
     return re.sub("[\ufb1d-\ufefc]", lambda form: unicodedata.normalize("NFKC", form[0]), text)
 
 
@@ -131,24 +143,10 @@ def _in_columns(runs: list[Box]) -> list[Box]:
     if not gutters or sum(edges[x + 1] for x in gutters) < 0.6 * len(beside):
         return runs
     rows = {run for pair in beside if round(pair[1].left) - 1 in gutters for run in pair}
-    ordered = []
-    for _, group in itertools.groupby(
-        runs, lambda x: bisect_right(gutters, x.left) == bisect_right(gutters, x.right)
-    ):
-        block = list(group)
-        # What lies well below the columns, such as a page's number, stays after them.
-        floor = min((x.bottom - 2 * x.height for x in block if x in rows), default=float("inf"))
-        ordered += (
-            sorted(
-                block,
-                key=lambda x: (
-                    x.bottom < floor and x.left < gutters[0] and not x.is_long,
-                    bisect_right(gutters, x.left),
-                ),
-            )
-            if rows.intersection(block)
-            else block
-        )
+    ordered, column = [], functools.partial(bisect_right, gutters)
+    for _, group in itertools.groupby(runs, lambda x: column(x.left) == column(x.right)):
+        block = list(group)  # up to a line that spans the columns
+        ordered += sorted(block, key=lambda x: column(x.left)) if rows & set(block) else block
     return ordered
 
 
