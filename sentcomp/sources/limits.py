@@ -2,7 +2,8 @@
 
 MAX_ROW_CHARACTERS = 32_000_000  # ten times War and Peace
 MAX_NESTING = 200  # of folders and of JSON
-MAX_HTML_NESTING = 5000  # a page that never closes its tags gets deep
+MAX_HTML_NESTING = 5000  # and attributes of one tag; a page that never closes its tags gets deep
+MAX_XML_NODES = 2_000_000
 MAX_HEADER_CHARACTERS = 2**16
 MAX_DOCUMENT_BYTES = 128 * 2**20  # unpacked, without its pictures
 MAX_READER_BYTES, MAX_READER_SECONDS = 3 * 2**30, 600  # for one PDF or office file

@@ -30,7 +30,8 @@ from document_kit import (
 )
 
 from sentcomp.data_prep.dataset import PreparedDataset
-from sentcomp.sources.documents import base64_spans, read_document
+from sentcomp.index.text.base64_text import base64_spans
+from sentcomp.sources.documents import read_document
 from sentcomp.sources.documents.isolation import isolated
 from sentcomp.sources.finding import local_source
 from sentcomp.sources.options import ReadOptions
@@ -150,6 +151,8 @@ UNREADABLE = [
     ("cut.docx", SAMPLES["a.docx"][:-30], "cut short"),
     ("page.docx", SAMPLES["a.html"], "not what its name says"),
     ("deep.docx", docx(f"<w:p>{'<w:r>' * 5000}{'</w:r>' * 5000}</w:p>"), "past a limit"),
+    ("crowded.html", b"<p" + b" a" * 6000, "5,000 attributes"),
+    ("crowded.docx", docx("<w:p/>" * 2_000_000), "2,000,000 XML nodes"),
     ("deep.html", b"<div>" * 6000, "nested over 5,000"),
     ("locked.epub", epub("Xq7", encrypted="book/part%200.xhtml"), "DRM"),
     ("hollow.epub", epub(None), "no chapter"),
@@ -370,6 +373,12 @@ def test_word_keeps_symbols_and_fractions(middle, expected):
     assert paragraphs("a.docx", docx(f"<w:p>{word_run(5)}{middle}{word_run('g')}</w:p>")) == [
         expected
     ]
+
+
+def test_a_raised_mark_in_open_document_stands_apart():
+    style = '<style:style style:name="T1"><style:p style:text-position="super 58%"/></style:style>'
+    body = f'<!--{style}--><text:p>80<text:span text:style-name="T1">3</text:span></text:p>'
+    assert paragraphs("a.odt", open_document("text", body)) == ["80 ³"]
 
 
 def test_rtf_keeps_symbols():

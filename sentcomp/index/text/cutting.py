@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import NamedTuple, Self
 
-from ...sources.documents import base64_spans
 from ..store.entries import LineMarks, Stored
+from .base64_text import base64_spans
 from .outline import Headings, Span, outline
 from .passages import LONGEST_WHOLE, line_end_of, passages
 

@@ -11,10 +11,7 @@ from typing import Any
 
 from ...runtime.terminal import first_line
 from ..files import ByteFile
-from .base64_text import base64_spans
 from .reading import Heading, Page, Part, Reading
-
-__all__ = ["Document", "base64_spans", "read_document"]
 
 _INVISIBLE = re.compile("[\x00\xad\ufeff]")  # they would split a word
 

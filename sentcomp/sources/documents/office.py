@@ -3,55 +3,51 @@
 Only its `to_document` is called, which has no way to send a file anywhere.
 """
 
-import html.entities
+import html
 import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import anydoc
 
 from ...runtime.terminal import first_line
 from ..files import ByteFile
 from ..kinds import suffix_of
+from ..limits import MAX_XML_NODES
+from . import formulas
 from . import office_patches as patches
 from .reading import ENCRYPTED, NO_TEXT, Heading, Page, Part, Reading, table_row
 
 _PICTURE = re.compile(
-    r"(?i)(^|/)(media|embeddings|pictures|fonts)/(?!.*\.(x?html?|xml)$)|\.(bmp|emf|gif|jpe?g|mp[34]|otf|png|tiff?|ttf|webp|wmf|woff2?)$"
+    r"(?i)(^|/)(media|embeddings|pictures|fonts)/(?!.*\.(x?html?|xml)$)"
+    r"|\.(bmp|emf|gif|jpe?g|mp[34]|otf|png|tiff?|ttf|webp|wmf|woff2?)$"
 )
 _SHEET_NAME = re.compile(rb'<(?:\w+:)?(?:sheet|table)\s(?:[^<>]*?[\s:])?name="([^"]*)"')
-_TEX_GROUP = r"\{([^{}]*)\}"
-_TEX_NAMES = {"cdot": "·", "geq": "≥", "infty": "∞", "leq": "≤", "neq": "≠", "sqrt": "√", "to": "→"}
+_SYMBOL_IN_DOC = re.compile(rb"(?s)\x09\x6a.\0.\xf0")  # sprmCSymbol, which anydoc passes over
 
 
-def read(file: ByteFile, reading: Reading) -> Iterator[Part]:
+def read(file: ByteFile, reading: Reading) -> list[Part]:
     data = file.read()
     members, has_pictures = _unzipped(data, reading) if data.startswith(b"PK") else ({}, False)
-    data = _zipped(members) if members else patches.rtf(data)
+    data = _zipped(members) if members else patches.rtf(data) if data[:1] == b"{" else data
     kind = anydoc.format_from_bytes(data) or anydoc.format_from_extension(suffix_of(file.name))
     parts = list(_converted(data, kind or "docx"))
     if kind in ("xlsx", "ods"):
         parts = _with_sheets(parts, members)
-    elif kind == "epub":
-        parts = _as_book(parts, members, reading)
     elif kind in ("pptx", "odp"):
         parts = _with_slides(parts, reading)
-    parts = [x for x in parts if not isinstance(x, Page) or x.unit != "anchor"]
-    for name, body in patches.word_margins(members):
-        around = _converted(_zipped({"word/document.xml": body}), "docx")
-        parts += [
-            x
-            for x in around
-            if not isinstance(x, Page) and (name == "comments" or x not in parts[-50:])
-        ]
-    for name in patches.word_imports(members):
-        parts += reading.inner_parts(name, members[name])
-    if has_pictures and not any(
-        isinstance(x, Heading) or (isinstance(x, str) and x.strip()) for x in parts
-    ):
+    elif kind == "epub":
+        parts = _as_book(parts, members, reading)
+    elif kind == "doc" and _SYMBOL_IN_DOC.search(data):
+        reading.warnings.append("its inserted symbols, such as µ, are misread; save it as .docx")
+    margins = (_zipped({"word/document.xml": xml}) for xml in patches.word_margins(members))
+    parts += dict.fromkeys(x for margin in margins for x in _converted(margin, "docx"))
+    parts += [x for y in patches.word_imports(members) for x in reading.inner_parts(y, members[y])]
+    if has_pictures and all(isinstance(x, Page) or not str(x).strip() for x in parts):
         raise ValueError(NO_TEXT)
-    return iter(parts)
+    return [x for x in parts if not isinstance(x, Page) or x.unit != "anchor"]
 
 
 def _unzipped(data: bytes, reading: Reading) -> tuple[dict[str, bytes], bool]:
@@ -60,13 +56,15 @@ def _unzipped(data: bytes, reading: Reading) -> tuple[dict[str, bytes], bool]:
         wanted = [x for x in archive.infolist() if not _PICTURE.search(x.filename)]
         if any(member.flag_bits & 1 for member in wanted):
             raise ValueError(ENCRYPTED)
+        # The formats allow no other method, and zipfile unpacks the others without limit.
         if any(x.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for x in wanted):
-            raise zipfile.BadZipFile(
-                "it is not compressed with Deflate"
-            )  # others unpack all at once
+            raise zipfile.BadZipFile("it is not compressed with Deflate")
         reading.spend(sum(member.file_size for member in wanted))
         members = {x.filename.replace("\\", "/"): archive.open(x).read(x.file_size) for x in wanted}
-        return patches.package(members), len(wanted) < len(archive.infolist())
+    # anydoc has this limit too, but takes seconds and most of a gigabyte to reach it.
+    if any(x.count(b"<") - x.count(b"</") > MAX_XML_NODES for x in members.values()):
+        raise ValueError(f"has over {MAX_XML_NODES:,} XML nodes; split it, or save it as text")
+    return patches.package(members), len(wanted) < len(archive.infolist())
 
 
 def _zipped(members: dict[str, bytes]) -> bytes:
@@ -94,9 +92,7 @@ def _parts(blocks: Iterable[anydoc.Block]) -> Iterator[Part]:
     for block in blocks:
         if block.list:
             for number, item in enumerate(block.list.items, block.list.start):
-                label = item.marker_label or (
-                    f"{number}." if block.list.marker == "decimal" else ""
-                )
+                label = item.marker_label or f"{number}." * (block.list.marker == "decimal")
                 for place, part in enumerate(_parts(item.blocks)):
                     yield f"{label} {part}" if not place and isinstance(part, str) else part
         elif block.table:
@@ -107,58 +103,31 @@ def _parts(blocks: Iterable[anydoc.Block]) -> Iterator[Part]:
         elif block.content and len(block.content) == 1 and block.content[0].anchor:
             yield Page("anchor", block.content[0].anchor)
         else:
-            text = _formula(block.text or "") if block.kind == "math" else block.text
-            text = text or patches.symbols(_text(block.content or ()))
+            text = _text(block.content) if block.content else _text([block])
             yield Heading(text, block.level) if block.level else text
 
 
-def _text(inlines: Iterable[anydoc.Inline]) -> str:
-    def text_of(inline: anydoc.Inline) -> str:
+def _text(inlines: Iterable[Any]) -> str:
+    def text_of(inline: Any) -> str:
         if inline.kind == "checkbox":
             return "☒" if inline.checked else "☐"
         if inline.kind == "math":
-            return _formula(inline.text or "")
+            return formulas.typed(inline.text)
         return "\n" if inline.kind == "line_break" else inline.text or _text(inline.content or ())
 
-    return re.sub(" ?\0 ?", " ", "".join(map(text_of, inlines)))
-
-
-def _formula(tex: str) -> str:
-    """As one would type it: "1/2", "(a+b)/c" and "x^2 ≤ π"."""
-
-    def term(text: str) -> str:
-        return text if re.fullmatch(r"\\?[\w.]*", text) else f"({text})"
-
-    def innermost(group: re.Match[str]) -> str:
-        if group[1] is not None:  # a NUL is a space unless it is beside one: 1½ is not 11/2
-            return f"\0{term(group[1])}/{term(group[2])}\0"
-        return group[3] + term(group[4]) if group[3] else f" {group[4]}"
-
-    def symbol(command: re.Match[str]) -> str:
-        if re.fullmatch("left|right|math.*|text.*|operatorname|q?quad|", name := command[1]):
-            return ""
-        return _TEX_NAMES.get(name) or html.entities.html5.get(f"{name};") or f" {name} "
-
-    tex = re.sub(r"\\(?!frac)([a-zA-Z]*)", symbol, tex)
-    groups = re.compile(rf"\\frac{_TEX_GROUP}{_TEX_GROUP}|(?<!\\frac)(?<!\}})([_^√]?){_TEX_GROUP}")
-    for _ in range(20):
-        tex = groups.sub(innermost, tex)
-    return " ".join(tex.split())
+    text = re.sub(f" ?{formulas.SOFT_SPACE}+ ?", " ", "".join(map(text_of, inlines)))
+    return text if text.isascii() else text.translate(patches.SYMBOLS)
 
 
 def _with_sheets(parts: list[Part], members: dict[str, bytes]) -> list[Part]:
     """anydoc gives a sheet's name as a heading, unless it is the only sheet."""
-    if not any(isinstance(part, Heading) for part in parts):
-        found = _SHEET_NAME.search(
-            members.get("xl/workbook.xml") or members.get("content.xml", b"")
-        )
-        return [
-            Page("sheet", html.unescape(found[1].decode("utf-8", "replace")) if found else ""),
-            *parts,
-        ]
-    return [
-        y for x in parts for y in ([Page("sheet", x.text), x] if isinstance(x, Heading) else [x])
-    ]
+    sheets: list[Part] = []
+    for part in parts:
+        sheets += [Page("sheet", part.text), part] if isinstance(part, Heading) else [part]
+    if len(sheets) > len(parts):
+        return sheets
+    found = _SHEET_NAME.search(members.get("xl/workbook.xml") or members.get("content.xml", b""))
+    return [Page("sheet", html.unescape(found[1].decode()) if found else ""), *parts]
 
 
 def _with_slides(parts: list[Part], reading: Reading) -> list[Part]:
@@ -180,9 +149,7 @@ def _as_book(parts: list[Part], members: dict[str, bytes], reading: Reading) -> 
     # A book without DRM may list files there too, since fonts are often scrambled.
     if re.search(rb'URI="[^"]*\.x?html?"', members.get("META-INF/encryption.xml", b"")):
         raise ValueError("is encrypted (DRM); use a copy without it")
-    package = b"".join(x for name, x in members.items() if name.endswith(".opf")).decode(
-        "utf-8", "replace"
-    )
+    package = "".join(x.decode(errors="replace") for y, x in members.items() if y.endswith(".opf"))
     chapters = {x.name for x in parts if isinstance(x, Page) and "#" not in x.name}
     if (missing := len(set(re.findall(r"\bidref=.([^\"']*)", package))) - len(chapters)) > 0:
         reading.warnings.append(f"{missing} of its chapters are missing or damaged")

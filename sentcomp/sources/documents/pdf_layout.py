@@ -31,91 +31,85 @@ _FULL_LINE = 0.9  # as a share of the block's width
 
 def document_parts(pages: list[list[Box]]) -> Iterator[Part]:
     """Footnotes and running lines go before a sentence that goes on overleaf, not inside it."""
-    text = " ".join(line.text.replace(BROKEN_WORD, "_") for page in pages for line in page)
-    words = set(re.findall(r"\w+(?:-\w+)*", text.replace("_ ", "_").lower()))  # no broken ones
-    size = statistics.median(line.height for page in pages for line in page)
-    running, shown = _running_lines(pages, size), set()
-    bodies, asides = [], []
-    for number, lines in enumerate(pages):
-        own = {running[number, x]: x for x in lines if (number, x) in running}
-        body = [
-            x._replace(text=_FINAL_HYPHEN.sub(BROKEN_WORD, x.text))
-            for x in lines
-            if (number, x) not in running
-        ]
-        main, notes = _without_footnotes(body, size)
-        bodies.append(list(_paragraphs(main)))
-        new = (x.text for key, x in own.items() if key not in shown and key != "#")
-        asides.append([*_paragraphs(notes), *new])
-        shown |= own.keys()
+    text = " ".join(line.text for page in pages for line in page).replace(f"{BROKEN_WORD} ", "_")
+    words = set(re.findall(r"\w+(?:-\w+)*", text.lower()))  # "_" keeps the halves out
+    bodies, asides = zip(*_bodies_and_asides(pages), strict=True)
     runs_on, waiting = False, []
     for body, aside, following in zip(bodies, asides, [*bodies[1:], []], strict=True):
         yield Page("page", runs_on=runs_on)
-        is_open = bool(body and following and _OPEN_SENTENCE.search(body[-1][-20:])) and (
-            _goes_on(following[0]) or body[-1][-1] in f",{BROKEN_WORD}"
-        )
-        if is_open and body[-1].endswith(BROKEN_WORD):
+        end = body[-1][-20:] if body and following else ""
+        is_open = bool(_OPEN_SENTENCE.search(end))
+        is_open = is_open and (_goes_on(following[0]) or end[-1] in f",{BROKEN_WORD}")
+        if is_open and end[-1] == BROKEN_WORD:
             rest, _, following[0] = following[0].partition(" ")
             body[-1] += rest
         waiting += aside
-        if not (is_open and runs_on and len(body) == 1):
+        if not (is_open and runs_on and len(body) == 1):  # or else one paragraph fills the page
             place = len(body) - is_open
             body[place:place], waiting = waiting, []
         yield from (_BROKEN.sub(lambda x: _mended(x, words), x.translate(_PLAIN)) for x in body)
         runs_on = is_open
 
 
+def _bodies_and_asides(pages: list[list[Box]]) -> Iterator[tuple[list[str], list[str]]]:
+    """Each page's paragraphs, and then its footnotes and the running lines that are new."""
+    size = statistics.median(line.height for page in pages for line in page)
+    shown = {"#"}
+    for lines, running in zip(pages, _running_lines(pages, size), strict=True):
+        body, notes = _without_footnotes([x for x in lines if x not in running], size)
+        new = [line.text for line, text in running.items() if text not in shown]
+        shown.update(running.values())
+        yield list(_paragraphs(body)), [*_paragraphs(notes), *new]
+
+
 def _without_footnotes(lines: list[Box], size: float) -> tuple[list[Box], list[Box]]:
     """And then those: from a raised mark down its column, or in small print at the page's end."""
     end = max((n + 1 for n, x in enumerate(lines) if x.height > 0.93 * size), default=len(lines))
-    main, notes, is_note = [], [], False
+    body: list[Box] = []
+    notes, is_note = list[Box](), False
     for above, line in itertools.pairwise(lines[:1] + lines[:end]):
         is_note &= line.bottom < above.bottom and line.height < 1.05 * above.height
         is_apart = line.height < 0.97 * above.height or abs(above.bottom - line.bottom) > 1.4 * size
-        is_note |= line.text[0] in "¹²³⁴⁵⁶⁷⁸⁹" and is_apart
-        (notes if is_note else main).append(line)
-    return main, notes + lines[end:]
+        is_note |= line.text[0] in "¹²³⁴⁵⁶⁷⁸⁹" and (is_apart or line is above)
+        (notes if is_note else body).append(line)
+    return body, notes + lines[end:]
 
 
-def _running_lines(pages: list[list[Box]], size: float) -> dict[tuple[int, Box], str]:
-    """Headers and footers, by page, each with its text less the page's number.
+def _running_lines(pages: list[list[Box]], size: float) -> list[dict[Box, str]]:
+    """Each page's headers and footers, with their text less the page's number.
 
-    They stand apart at the top or the foot of a page, and at the same height on another.
+    They are alike on several pages. A chapter's own may occur only once, but with a number, and at
+    the height of the others.
     """
-    found = {}
-    for number, lines in enumerate(pages):
-        by_height = sorted(lines, key=lambda x: x.bottom)
-        for edge in by_height, by_height[::-1]:
-            gaps = (
-                n
-                for n, (a, b) in enumerate(itertools.pairwise(edge[:4]), 1)
-                if abs(a.bottom - b.bottom) > 1.8 * size
+
+    def shape(line: Box, text: str) -> tuple[int, str]:
+        return round(line.bottom / 4), re.sub(r"\d+", "#", text)
+
+    def is_running(line: Box, text: str) -> bool:
+        is_numbered = text == "#" or ("#" in text and shape(line, text)[0] in heights)
+        return is_numbered or counts[shape(line, text)] > 1
+
+    found = [dict(_margin_lines(lines, number, size)) for number, lines in enumerate(pages, 1)]
+    counts = Counter(shape(*each) for page in found for each in page.items())
+    heights = {height for (height, _), count in counts.items() if count > 1}
+    return [dict(each for each in page.items() if is_running(*each)) for page in found]
+
+
+def _margin_lines(lines: list[Box], page: int, size: float) -> Iterator[tuple[Box, str]]:
+    """The few that stand apart at the top or the foot, with "#" for what may be its number."""
+    upwards = sorted(lines, key=lambda line: line.bottom)
+    for edge in upwards[:4], upwards[:-5:-1]:
+        steps = (abs(a.bottom - b.bottom) for a, b in itertools.pairwise(edge))
+        for line in edge[: next((n for n, step in enumerate(steps, 1) if step > 1.8 * size), 0)]:
+            text = re.sub(
+                r"\b\d{1,5}\b", lambda x: "#" if 0 <= page + 1 - int(x[0]) < 50 else x[0], line.text
             )
-            for line in edge[: next(gaps, 0)]:
-                key = re.sub(
-                    r"\b\d{1,5}\b",
-                    lambda x, n=number: "#" if -50 < int(x[0]) - n < 3 else x[0],
-                    line.text,
-                )  # type: ignore[misc]
-                if line.height < _SIZE_CHANGE * size:
-                    found[number, line] = re.sub(r"^\W*(?:#|\d+|[ivx]+)\W*$", "#", key)
-
-    def shape(place: tuple[int, Box]) -> tuple[str, int]:
-        return re.sub(r"\d+", "#", found[place]), round(place[1].bottom / 4)
-
-    counts = Counter(map(shape, found))
-    heights = Counter(
-        height for (_, height), count in counts.items() for _ in range(count) if count > 1
-    )
-    # A chapter's own header may occur only once, but in the place of the others and with a number.
-    return {
-        x: key
-        for x, key in found.items()
-        if counts[shape(x)] > 1 or ("#" in key and (key == "#" or heights[shape(x)[1]]))
-    }
+            if line.height < _SIZE_CHANGE * size:
+                yield line, re.sub(r"^[-– ]*(?:#|\d{1,4}|[ivx]+)[-– ]*$", "#", text)
 
 
 def _paragraphs(lines: Sequence[Box]) -> Iterator[str]:
+    lines = [line._replace(text=_FINAL_HYPHEN.sub(BROKEN_WORD, line.text)) for line in lines]
     for block in _blocks(lines):
         width = max(line.right - line.left for line in block)
         pieces = [block[0].text]
@@ -148,7 +142,7 @@ def _blocks(lines: Sequence[Box]) -> list[list[Box]]:
 
 
 def _goes_on(text: str) -> bool:
-    return text[0].isalpha() and not text[0].isupper()  # many scripts have no capitals
+    return text[:1].isalpha() and not text[0].isupper()  # many scripts have no capitals
 
 
 def _is_mid_sentence(line: Box, following: Box) -> bool:

@@ -1,6 +1,7 @@
 """HTML: the words that a browser would show, and the title. Lexbor parses it."""
 
 import re
+from typing import Any
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
@@ -20,6 +21,9 @@ _NEVER_NESTED = frozenset(
     b"area br col dd dt hr img input li link meta option p td th tr wbr".split()
 )
 _TAG = re.compile(rb"<(/?)([a-z][\w:-]*+)(?:\s[^<>]*+(?<!/))?>")
+_CROWDED_TAG = re.compile(
+    rb"""<\w++(?:\s++[\w-]++(?:=(?:"[^"]*+"|[^\s<>]*+))?){%d}""" % MAX_HTML_NESTING
+)
 # A parser opens these again in each later block, so a few thousand unclosed ones fill the memory.
 _FORMATTING = re.compile(
     rb"(?i)(</?)(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])"
@@ -46,6 +50,8 @@ def fragment_parts(markup: str) -> list[Part]:
 
 def _parse(data: bytes, finds_encoding: bool = False) -> LexborHTMLParser:
     """Each tag costs the parser as much as its depth, so that is judged first."""
+    if _CROWDED_TAG.search(data):
+        raise ValueError(f"has a tag with over {MAX_HTML_NESTING:,} attributes; save it as text")
     data, opened = _FORMATTING.sub(rb"\1span", data), bytearray(b" ")
     depth = 0
     for slash, name in map(re.Match.groups, _TAG.finditer(data.lower())):
@@ -65,7 +71,8 @@ def _parts(page: LexborHTMLParser, unseen: frozenset[str]) -> list[Part]:
     pieces: list[str] = []  # of the paragraph so far
     cells: list[int] = []  # where each cell of the rows that are open starts in `parts`
     level = preformatted = 0
-    waiting = [(page.root, -1)]  # a node to enter, or to leave with the cells there were before it
+    # Each is a node to enter, or one to leave with the number of cells that were before it.
+    waiting: list[tuple[Any, int]] = [(page.root, -1)]
     while waiting:
         node, cells_before = waiting.pop()
         tag, step = node.tag or "", 1 if cells_before < 0 else -1
