@@ -310,6 +310,7 @@ def index(tiny_base, tmp_path):
 def run(sentcomp, tiny_base, tmp_path, monkeypatch):
     """A command on the index that the `index` fixture opens, or on the one `at` another path."""
     monkeypatch.setattr(SentComp, "from_pretrained", lambda *_: tiny_base)  # to save loading it
+    monkeypatch.setattr("sentcomp.index.store.model.find_stored", lambda *_: tiny_base)
 
     def command(name, *arguments, at=tmp_path / "a.index"):
         return sentcomp(name, *(["--out", at] if name == "index" else [at]), *arguments)

@@ -1,11 +1,17 @@
 """What the index's tests share: some text, some files, and ways to look at and spoil an index."""
 
+import io
 import itertools
 import os
+import re
+import select
 import signal
 import sqlite3
-from contextlib import closing
+import traceback
+from contextlib import closing, contextmanager, suppress
+from unittest import mock
 
+import zstandard
 from conftest import make_sentences
 
 SENTENCES = make_sentences(400, seed=9)
@@ -99,3 +105,81 @@ def in_child(work):
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     assert code <= 0
     return code
+
+
+@contextmanager
+def interrupted(action, events, folder):
+    """Run `action` once, after so many SQL statements and openings of the folder's files."""
+
+    def count(*_):
+        if next(counter) == events:
+            action()
+
+    def connect(*arguments, **options):
+        connection = real_connect(*arguments, **options)
+        connection.set_trace_callback(lambda x: x.startswith(("SELECT", "PRAGMA")) or count())
+        return connection
+
+    def opened(path, *arguments, **options):
+        if str(path).startswith(str(folder)):
+            count()
+        return real_open(path, *arguments, **options)
+
+    real_connect, real_open, counter = sqlite3.connect, io.open, itertools.count()
+    with mock.patch("sqlite3.connect", connect), mock.patch("io.open", opened):
+        yield
+    if next(counter) <= events:
+        action()
+
+
+@contextmanager
+def rival(work, patience=0.3):
+    """Yield a function that starts `work` in another process, and gives it a head start."""
+    (start, starting), (ended, ending) = os.pipe(), os.pipe()
+    if not (child := os.fork()):
+        try:
+            os.read(start, 1)
+            work()
+            os._exit(0)
+        except BaseException:
+            os.write(ending, traceback.format_exc()[-4000:].encode())
+        finally:
+            os._exit(1)
+    os.close(ending)
+    try:
+        yield lambda: os.write(starting, b"!") and select.select([ended], [], [], patience)
+    finally:
+        os.write(starting, b"!")
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        failure = os.read(ended, 4096).decode()
+        for descriptor in (start, starting, ended):
+            os.close(descriptor)
+    assert code == 0, failure
+
+
+def blobs_of(path):
+    """Every blob of every row."""
+    tables = sql(path, "SELECT name FROM sqlite_master WHERE type = 'table'")
+    rows = (row for (table,) in tables for row in sql(path, f"SELECT * FROM {table}"))
+    return [blob for row in rows for blob in row if isinstance(blob, bytes) and any(blob)]
+
+
+def legible_bytes(path):
+    """All that can be read in an index without its model: its bytes, and its zstd frames'."""
+    parts = [path.read_bytes()]
+    for blob in blobs_of(path):
+        for frame in re.finditer(re.escape(zstandard.FRAME_HEADER), blob):
+            with suppress(zstandard.ZstdError):
+                parts.append(
+                    zstandard.ZstdDecompressor().decompressobj().decompress(blob[frame.start() :])
+                )
+    return b"\0".join(parts)
+
+
+def leftovers(path, earlier_blobs):
+    """Pieces of rows that the index no longer has, which are still in its file."""
+    kept, content = b"".join(blobs_of(path)), path.read_bytes()
+    pieces = (
+        blob[start : start + 16] for blob in earlier_blobs for start in range(0, len(blob), 64)
+    )
+    return [x for x in pieces if len(set(x)) > 8 and x in content and x not in kept]

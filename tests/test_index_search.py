@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import ROOT
-from index_kit import SENTENCES, STORY, contents, flip_in, killed, sql, write_files
+from index_kit import SENTENCES, STORY, contents, flip_in, write_files
 
 from sentcomp import Index
 from sentcomp.index import Hit
@@ -249,17 +249,6 @@ def test_read_only_never_makes_or_changes_a_file(tiny_base, tmp_path):
             with pytest.raises(OSError, match="read_only"):
                 attempt()
     assert contents(tmp_path) == before
-
-
-def test_read_only_leaves_an_interrupted_write_alone(index, tiny_base, tmp_path):
-    index.add(SENTENCES)
-    index.close()
-    assert killed(lambda: sql(index.path, "UPDATE blocks SET bodies = zeroblob(99999)"), 2)
-    before = contents(tmp_path)
-    with pytest.raises(OSError, match="interrupted"):
-        Index(index.path, tiny_base, read_only=True)
-    assert contents(tmp_path) == before and sql(index.path, "PRAGMA user_version") == [(2,)]
-    assert len(Index(index.path, tiny_base, read_only=True)) == 400
 
 
 def example_in(page, phrase):

@@ -1,17 +1,18 @@
 """The command that makes an index, and brings it up to date."""
 
 from argparse import BooleanOptionalAction, Namespace
-from collections import Counter
-from contextlib import ExitStack
 from pathlib import Path
 
 from ..runtime.terminal import logger, printable
 from ..sources.options import ReadOptions
-from .parsing import SOURCE_HELP, Commands, add_command, add_model, add_options, options_from
+from .keeping import open_index
+from .parsing import SOURCE_HELP, Commands, add_command, add_model, add_options
 
 _EPILOG = """Run it again to resume, to follow changes or to mend damage. A file that has gone
 from a folder then leaves the searches, but is kept: `sentcomp extract --gone` restores it. The
-index remembers --exclude, --no-ignore and --keep-missing."""
+index remembers its sources and their flags; give a flag '' to forget it."""
+_KEYWORDS = """column id_column encoding format originals exclude ignore keep_missing prune dry_run
+stop_after""".split()
 
 
 def add_commands(commands: Commands) -> None:
@@ -19,8 +20,18 @@ def add_commands(commands: Commands) -> None:
         commands, index, "store documents in one file that can be searched", _EPILOG
     )
     add_model(parser, "sentcomp-base")
-    parser.add_argument("sources", nargs="+", metavar="SOURCE", help=SOURCE_HELP)
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE")
+    parser.add_argument(
+        "sources",
+        nargs="*",
+        metavar="SOURCE",
+        help=f"{SOURCE_HELP} (default: those that the index remembers, or else this folder)",
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help="the index (default: the nearest .sentcomp.index, or else a new one here)",
+    )
     parser.add_argument(
         "--id-column", "--id_column", metavar="COLUMN", help="a table's ids (default: FILE#ROW)"
     )
@@ -45,12 +56,17 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--prune",
         action="store_true",
-        help="erase the files that have gone from these folders, or are now ignored",
+        help="erase these sources' files that are gone, as `sentcomp list --gone` shows them",
     )
     parser.add_argument(
-        "--no-originals",
-        action="store_true",
-        help="keep only the text of tables, PDFs and the like, and not their bytes as well",
+        "--originals",
+        action=BooleanOptionalAction,
+        help="keep the bytes of tables, PDFs and the like as well as their text, as is the default",
+    )
+    parser.add_argument(
+        "--stop-after",
+        choices=("words", "meaning"),
+        help="end once files can be found by these, and leave the rest for another run",
     )
     parser.add_argument(
         "--dry-run", action="store_true", help="list what would be done, and change nothing"
@@ -58,60 +74,27 @@ def add_commands(commands: Commands) -> None:
 
 
 def index(arguments: Namespace) -> None:
-    from ..index.api import coder_for, open_file
-    from ..index.folders.dry_run import foresee, scratch_copy
-    from ..index.folders.reading import Settings
-    from ..index.folders.update import Sync, refuse_empty_folders
-    from ..index.folders.walk import find_arguments
-    from ..index.query.globs import matcher
-    from ..index.store.index_file import refuse_folder
-    from ..index.store.repair import made_sound
+    from ..index import NEAREST_NAME, nearest_index
 
-    out, options = arguments.out, options_from(ReadOptions, arguments)
-    settings = Settings(
-        options,
-        arguments.id_column,
-        originals=not arguments.no_originals,
-        keep_missing=arguments.keep_missing,
-        prune=arguments.prune,
-        gitignore=arguments.ignore,
-        exclude=tuple(arguments.exclude),
-    )
-    refuse_folder(out)
-    for glob in filter(None, settings.exclude):
-        matcher(glob)  # so that a bad one shows before the index is touched
-    with ExitStack() as stack:
-        found = find_arguments(arguments.sources, out, options, arguments.id_column, stack)
-        if not out.exists():
-            refuse_empty_folders(found)
+    out = arguments.out or nearest_index() or Path(NEAREST_NAME)
+    keywords = {name: getattr(arguments, name) for name in _KEYWORDS}
+    with open_index(out, arguments.model, read_only=arguments.dry_run) as opened:
+        done = opened.update(*arguments.sources, **keywords)
+        left_alone = f"{done.unchanged:,} file(s) unchanged and {done.skipped:,} skipped"
+        left_alone += f"; {done.moved:,} had moved" if done.moved else ""
+        left_alone += f"; {done.ignored:,} ignored" if done.ignored else ""
         if arguments.dry_run:
-            file = stack.enter_context(scratch_copy(out, coder_for(arguments.model)))
-        else:
-            file = stack.enter_context(open_file(out, arguments.model, salvage=True))
-        if not (settings.prune or settings.keep_missing or file.choices().keep_missing):
-            refuse_empty_folders(found)
-        if arguments.dry_run:
-            counts: Counter[str] = Counter()
-            for action, name in foresee(file, settings, found, counts):
+            for action, name in done.actions:
                 print(f"{action:6} {printable(name)}")
+            read = sum(action in ("add", "update") for action, _ in done.actions)
             logger.info(
-                f"would read {counts['read']:,} file(s) of {counts['bytes']:,} bytes; "
-                f"{_left_alone(counts)}. Nothing was changed"
+                f"would read {read:,} file(s) of {done.bytes_read:,} bytes; {left_alone}. "
+                "Nothing was changed"
             )
             return
-        sync = Sync(file, settings)
-        with made_sound(file):
-            sync.run(found)
-        counts, held = sync.counts, len(file.whole_catalog().by_id)
-    if counts["ignored"] and not held:
-        logger.warning("every file is ignored or skipped; see --no-ignore and --exclude")
-    logger.info(
-        f"{counts['written']:,} document(s) written and {counts['removed']:,} removed; "
-        f"{_left_alone(counts)}. {out} holds {held:,} in {out.stat().st_size:,} bytes"
-    )
-
-
-def _left_alone(counts: Counter[str]) -> str:
-    summary = f"{counts['unchanged']:,} file(s) unchanged and {counts['skipped']:,} skipped"
-    summary += f"; {counts['moved']:,} had moved" if counts["moved"] else ""
-    return summary + (f"; {counts['ignored']:,} ignored" if counts["ignored"] else "")
+        if done.ignored and not len(opened):
+            logger.warning("every file is ignored or skipped; see --no-ignore and --exclude")
+        logger.info(
+            f"{done.written:,} document(s) written and {done.removed:,} removed; {left_alone}. "
+            f"{out} holds {len(opened):,} in {out.stat().st_size:,} bytes"
+        )

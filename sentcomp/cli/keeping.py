@@ -4,17 +4,33 @@ import json
 import re
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..runtime.terminal import logger, printable
 from .parsing import Commands, Parser, add_command, add_model
+
+if TYPE_CHECKING:
+    from ..index import Index
 
 _MOST_DAMAGED_SHOWN = 100
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
 
 
+def open_index(path: Path | None, model: str, read_only: bool = True) -> "Index":
+    """The nearest one, if there is no `path`. It is opened at its first use."""
+    from .. import SentComp
+    from ..index import Index, nearest_index
+
+    if not (path := path or nearest_index()):
+        raise FileNotFoundError("no index is here or above; name one, or run `sentcomp index`")
+    return Index(path, SentComp.from_pretrained(model), read_only=read_only, lazy=True)
+
+
 def _add_index(parser: Parser) -> Parser:
     add_model(parser, "sentcomp-base")
-    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument(
+        "file", type=Path, nargs="?", metavar="FILE", help="the index (default: the nearest)"
+    )
     return parser
 
 
@@ -33,74 +49,73 @@ def add_commands(commands: Commands) -> None:
         "--gone", action="store_true", help="also write the files that have gone from their folders"
     )
 
-    parser = _add_index(add_command(commands, remove, "erase documents from an index"))
-    parser.add_argument("ids", nargs="+", metavar="ID", help="as `sentcomp list` shows it")
+    parser = add_command(commands, remove, "erase documents from an index")
+    add_model(parser, "sentcomp-base")
+    parser.add_argument(
+        "ids",
+        nargs="+",
+        metavar="[FILE] ID",
+        help="the index (default: the nearest), and ids as `sentcomp list` shows them, or FOLDER/",
+    )
 
     _add_index(add_command(commands, verify, "check that all of an index can be read back"))
 
 
 def list_entries(arguments: Namespace) -> None:
-    from ..index.api import open_existing
-    from ..index.folders.listing import entries
-
-    with open_existing(arguments.file, arguments.model) as file:
-        for entry in entries(file, arguments.rows, arguments.gone):
-            notes = [] if entry.rows is None else [f"{entry.rows:,} row(s)"]
-            notes += ["gone"] * entry.gone + ["missing, but searched"] * entry.missing
-            line = f"{entry.bytes:11,}  {printable(str(entry.id))}"
-            line += f"  ({', '.join(notes)})" if notes else ""
-            print(json.dumps(entry._asdict()) if arguments.json else line)
+    with open_index(arguments.file, arguments.model) as index:
+        entries = index.entries(rows=arguments.rows, gone=arguments.gone)
+    for entry in entries:
+        notes = [] if entry.rows is None else [f"{entry.rows:,} row(s)"]
+        notes += ["gone"] * entry.gone + ["missing, but searched"] * entry.missing
+        line = f"{entry.bytes:11,}  {printable(str(entry.id))}"
+        line += f"  ({', '.join(notes)})" if notes else ""
+        print(json.dumps(entry._asdict()) if arguments.json else line)
 
 
 def extract(arguments: Namespace) -> None:
-    from ..index.api import open_existing
-    from ..index.folders.extract import extract as extract_all
-
-    with open_existing(arguments.file, arguments.model, salvage=True) as file:
-        count = extract_all(file, arguments.out, arguments.overwrite, arguments.gone)
-        with file.reading() as reader:
-            gone = 0 if arguments.gone else len(reader.catalog.gone)
+    with open_index(arguments.file, arguments.model) as index:
+        count, gone = index.extract(
+            arguments.out, gone=arguments.gone, overwrite=arguments.overwrite
+        )
     more = f"; --gone would add {gone:,} file(s) that have gone from their folders" if gone else ""
     logger.info(f"wrote {count:,} document(s) under {arguments.out}{more}")
 
 
 def remove(arguments: Namespace) -> None:
-    from ..index.api import open_existing
-    from ..index.store.entries import Id
-    from ..index.store.erasure import known_ids
-    from ..index.store.erasure import remove as remove_all
+    from ..index import Index, is_index, nearest_index
 
-    with open_existing(arguments.file, arguments.model) as file:
-        catalog = file.whole_catalog()
-        known, count = known_ids(catalog), len(catalog.documents)
-        keys: list[Id] = []
-        for typed in arguments.ids:
-            key = int(typed) if typed not in known and _INTEGER.fullmatch(typed) else typed
-            if key not in known:
+    first, *others = arguments.ids
+    is_named = others and (first.endswith(".index") or is_index(first) or not nearest_index())
+    path, typed_ids = (Path(first), others) if is_named else (None, arguments.ids)
+    keys: list[int | str] = []
+    with open_index(path, arguments.model) as index:  # which never makes a file
+        for typed in typed_ids:
+            keys.append(int(typed) if _is_int(typed) and not index.holds(typed) else typed)
+            if not index.holds(keys[-1]):
                 raise ValueError(
-                    f"{arguments.file}: has no document with the id {typed!r}, so nothing was "
-                    "removed; `sentcomp list` shows the ids"
+                    f"{index.path}: has no document with the id {typed!r}, so nothing was removed; "
+                    "`sentcomp list` shows the ids"
                 )
-            keys.append(key)
-        remove_all(file, keys)
-        count -= len(file.whole_catalog().documents)
+    with Index(index.path, index.codec) as writable:
+        count = writable.remove(keys)
     logger.info(
         f"erased {count:,} document(s); a file that is still in its folder comes back with the "
         "next `sentcomp index`, unless you --exclude it"
     )
 
 
-def verify(arguments: Namespace) -> None:
-    from ..index.api import open_existing
-    from ..index.store.rebuilding import verify as verify_all
+def _is_int(typed: str) -> bool:
+    return bool(_INTEGER.fullmatch(typed)) and -(2**63) <= int(typed) < 2**63
 
-    with open_existing(arguments.file, arguments.model, salvage=True) as file:
-        sound, names, lost, fault = verify_all(file)
+
+def verify(arguments: Namespace) -> None:
+    with open_index(arguments.file, arguments.model) as index:
+        sound, lost, names, fault = verified = index.verify()
     for name in names[:_MOST_DAMAGED_SHOWN]:
         logger.warning(f"{name} is damaged")
-    if lost or fault:
+    if not verified:
         raise ValueError(
-            f"{arguments.file}: is damaged{f' ({fault})' if fault else ''}; {lost:,} document(s) "
+            f"{index.path}: is damaged{f' ({fault})' if fault else ''}; {lost:,} document(s) "
             f"are lost and {sound:,} are sound; `sentcomp index` mends it from its sources"
         )
-    print(printable(f"{arguments.file}: all {sound:,} document(s) are sound"))
+    print(printable(f"{index.path}: all {sound:,} document(s) are sound"))

@@ -89,7 +89,6 @@ def search(arguments: Namespace) -> None:
     query, is_exact = arguments.query, arguments.exact
     if not query.strip():
         raise ValueError("the query is empty; give some words to search for")
-    from ..index.api import open_existing
     from ..index.query.exact import search_exactly
     from ..index.query.filters import parse_filter
     from ..index.query.freshness import stale_files
@@ -98,6 +97,7 @@ def search(arguments: Namespace) -> None:
     from ..index.query.selection import Selection
     from ..records.checks import checked_texts
     from .hit_lines import as_json, as_lines
+    from .keeping import open_index
 
     where = parse_filter(arguments.where) if arguments.where else None
     request = Request(
@@ -109,7 +109,8 @@ def search(arguments: Namespace) -> None:
         Selection(where, paths=arguments.path),
     )
     queries = checked_texts(query)
-    with open_existing(arguments.file, arguments.model) as file:
+    with open_index(arguments.file, arguments.model) as index:
+        file = index.file
         if is_exact:
             hits = search_exactly(file, query, request)
         else:

@@ -14,7 +14,7 @@ from ..index import Index
 from ..index.query.hits import Found
 from ..index.query.phrases import matched_words
 from ..index.query.search import Request, search
-from ..index.store.coding import Coder, Job
+from ..index.store.coding import Coder
 from ..index.store.entries import Origin, Stored
 from ..index.text.cutting import Landmarks
 from ..sources.sentences import cut_at_sentences
@@ -132,12 +132,9 @@ class Library:
         if gone := [key for key in self._index if key not in entries]:
             self._index.remove(gone)
             self._coder.texts.clear()
-        jobs = [
-            Job(key, text.words, landmarks=Landmarks(text.page_starts))
-            for key, (text, _) in entries.items()
-            if key not in self._index
-        ]
-        for batch in self._coder.code(jobs, advance=lambda _: None):
+        new = {key: text for key, (text, _) in entries.items() if key not in self._index}
+        prepared = [self._coder.prepare(x.words, Landmarks(x.page_starts)) for x in new.values()]
+        if batch := list(zip(new, self._coder.complete(prepared, lambda _: None), strict=True)):
             with self._index.file.changing() as change:
                 for key, coded in batch:
                     if entries[key].text.name:

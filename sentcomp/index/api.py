@@ -1,59 +1,34 @@
 """`Index`, the public face of this package."""
 
-import copy
-import io
+import functools
 import math
 import numbers
 import os
-from collections.abc import Iterable, Iterator, KeysView, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from ..codec import SentComp
 from ..records.checks import checked_texts
 from ..runtime.batches import in_batches
 from ..runtime.bundled import RECORD_MODEL
 from ..runtime.terminal import progress
+from .folders.extract import Extracted, extract
+from .folders.listing import Entry, entries
+from .folders.summary import Updated
 from .query.exact import search_exactly
 from .query.filters import parse_filter
 from .query.hits import Found
 from .query.search import ALL, Request, search
 from .query.selection import Selection
-from .store.coding import Coder, Job
-from .store.database import Damaged, Database
-from .store.entries import Document, Id
-from .store.erasure import remove
-from .store.index_file import IndexFile, check_exists, check_is_index
-from .store.metadata import Metadata, checked_metadata
-from .store.rebuilding import markup_text, upgrade
+from .store import by_id, passes
+from .store.coding import Coder
+from .store.entries import Id, checked_id, checked_ids
+from .store.index_file import IndexFile, open_file
+from .store.metadata import Metadata
+from .store.model import Model, record_codec
+from .store.verification import Verified, verify
 
 _QUERIES_PER_BATCH = 512
-_INTEGERS = range(-(2**63), 2**63)
-
-Model = str | os.PathLike[str] | SentComp
-
-
-def checked_id(key: object) -> Id:
-    """An int or a string that an index can hold. Raises `TypeError` or `ValueError` if not."""
-    if isinstance(key, str):
-        return str(checked_texts(key)[0])
-    if isinstance(key, bool) or not isinstance(key, numbers.Integral):
-        raise TypeError(f"an id is an int or a string, not {type(key).__name__}")
-    if int(key) not in _INTEGERS:
-        raise ValueError(f"the id {key} does not fit in 64 bits; give it as a string")
-    return int(key)
-
-
-def _checked_ids(ids: Id | Iterable[Id]) -> list[Id]:
-    is_one = isinstance(ids, str | bytes) or not isinstance(ids, Iterable)
-    return [checked_id(key) for key in ([ids] if is_one else ids)]  # type: ignore[union-attr]
-
-
-def _loaded(model: Model) -> SentComp:
-    codec = model if isinstance(model, SentComp) else SentComp.from_pretrained(model)
-    if not codec.writes_records:
-        raise ValueError(f"an index needs a model that writes records, such as {RECORD_MODEL}")
-    return codec
 
 
 def _checked_count(name: str, value: object, least: int) -> int:
@@ -72,28 +47,6 @@ def _checked_score(score: object) -> float:
     return float(score)
 
 
-def coder_for(model: Model) -> Coder:
-    return Coder(_loaded(model).records)  # later changes to the weights do not reach this
-
-
-def open_existing(path: Path, model: Model, salvage: bool = False) -> IndexFile:
-    """It never makes a file. Unlike `read_only`, it can undo a write that was interrupted."""
-    check_is_index(path)
-    return open_file(path, model, salvage)
-
-
-def open_file(
-    path: Path, model: Model, salvage: bool = False, read_only: bool = False
-) -> IndexFile:
-    """What an `Index` is made of, for the commands. `salvage` is that of `Database`."""
-    coder = coder_for(model)
-    if read_only:
-        check_exists(path)
-    else:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    return IndexFile(Database(path, salvage, is_read_only=read_only), coder)
-
-
 class Index:
     """Documents in one SQLite file, which can be searched by meaning and given back exactly.
 
@@ -106,7 +59,12 @@ class Index:
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], model: Model = RECORD_MODEL, *, read_only: bool = False
+        self,
+        path: str | os.PathLike[str],
+        model: Model = RECORD_MODEL,
+        *,
+        read_only: bool = False,
+        lazy: bool = False,
     ) -> None:
         """Open an index, or make one if the file is missing.
 
@@ -114,6 +72,8 @@ class Index:
             path: the file, or ":memory:" for an index that is never saved.
             model: a model that writes records: a loaded one, a bundled name, a folder or a Hub id.
             read_only: never make or change a file, so that a mistyped path is an error.
+            lazy: neither make nor open the file until it is used, and then open even one that was
+                cut short, so that `extract`, `verify` and `update` can deal with it.
 
         Raises:
             ValueError: the file is damaged, is not an index, has a newer format, or belongs to
@@ -121,18 +81,119 @@ class Index:
             OSError: the file or the model cannot be opened. With `read_only`, a missing file is
                 a `FileNotFoundError`.
         """
-        self.path, self.codec = Path(path), _loaded(model)
-        self.file = open_file(self.path, self.codec, read_only=read_only)  # internal
+        self.path, self.codec = Path(path), record_codec(model)
+        self._opened = functools.cache(
+            lambda: open_file(self.path, Coder(self.codec), read_only, salvage=lazy)
+        )
+        if not lazy:
+            self._opened()
+
+    @property
+    def file(self) -> IndexFile:
+        """For this package's own use."""
+        return self._opened()
 
     def close(self) -> None:
         """Release the file. Every change is already saved."""
-        self.file.database.close()
+        if self._opened.cache_info().currsize:
+            self.file.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def update(
+        self,
+        *sources: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+        column: str | None = None,
+        id_column: str | None = None,
+        encoding: str | None = None,
+        format: str | None = None,
+        originals: bool | None = None,
+        exclude: str | Iterable[str] = (),
+        ignore: bool | None = None,
+        keep_missing: bool | None = None,
+        prune: bool = False,
+        dry_run: bool = False,
+        stop_after: passes.StopAfter = None,
+    ) -> Updated:
+        """Store what is new in some files and folders, as `sentcomp index` does.
+
+        A file that has gone is hidden but kept. Damage is mended. If another run is writing, this
+        one waits for it. Every choice but the last three is remembered, and `None` leaves it be.
+
+        Args:
+            sources: files, folders, Hub datasets, or "-" for standard input. By default they are
+                those that the index remembers, or else the working folder.
+            column, id_column: a table's columns of text and of ids. "" forgets the choice.
+            encoding, format: how to read the files, where that is not detected. "" forgets it.
+            originals: whether to keep the bytes of tables, PDFs and the like beside their text.
+            exclude: more globs of files to leave out. "" forgets the earlier ones.
+            ignore: whether to leave out what `.gitignore` files name.
+            keep_missing: whether files stay searchable after they have left their folders.
+            prune: erase these sources' gone files.
+            dry_run: change nothing, and only say what would be done.
+            stop_after: "words" or "meaning", to leave the later passes for `finish`.
+
+        Raises:
+            OSError: a source is missing, or the index cannot be written.
+            ValueError: a choice is bad, a folder is empty, or a file that you named cannot be read.
+                A file in a folder is only skipped, with a warning.
+        """
+        from .folders.arguments import Settings  # a search need not wait for these
+        from .folders.update import update
+
+        globs = [exclude] if isinstance(exclude, str) else list(exclude)
+        how_to_read = column, id_column, encoding, format, originals
+        settings = Settings(*how_to_read, globs, ignore, keep_missing, prune, dry_run, stop_after)
+        return update(self.path, self._opened, Coder(self.codec), sources, settings)
+
+    def finish(self, stop_after: passes.StopAfter = None) -> None:
+        """Run the passes that an `update` left undone. It reads no source.
+
+        Args:
+            stop_after: "meaning", to give passages their signs but not yet shrink the file.
+        """
+        passes.check_stop_after(stop_after)
+        self.file.database.check_writable()
+        passes.finish(self.file, stop_after)
+
+    @property
+    def sources(self) -> list[str]:
+        """The folders, files and datasets that `update` remembers."""
+        with self.file.reading() as snapshot:
+            return [source.location for source in snapshot.state.sources]
+
+    def extract(
+        self, folder: str | os.PathLike[str], *, gone: bool = False, overwrite: bool = False
+    ) -> Extracted:
+        """Write the files back byte for byte, and the other documents as `records.jsonl`.
+
+        Args:
+            folder: where to write. It is made if it is missing.
+            gone: also write the files that have gone from their folders.
+            overwrite: replace files that are in the way.
+
+        Raises:
+            FileExistsError: a file is in the way. Nothing is then written.
+            ValueError: some documents are damaged or cannot be written. The others are written.
+        """
+        return extract(self.file, Path(folder), overwrite, gone)
+
+    def verify(self) -> Verified:
+        """Test every checksum and decode every document. The result is true if all is sound."""
+        return verify(self.file)
+
+    def entries(self, *, rows: bool = False, gone: bool = False) -> list[Entry]:
+        """What `sentcomp list` shows: files and tables by name, and then added documents.
+
+        Args:
+            rows: also each row of each table.
+            gone: only what is gone.
+        """
+        return entries(self.file, rows, gone)
 
     def add(
         self,
@@ -160,31 +221,13 @@ class Index:
             OSError: the file cannot be written. `TimeoutError` means another process holds it, and
                 `io.UnsupportedOperation` that it was opened with `read_only`.
         """
-        self._check_writable()
-        texts = checked_texts(texts)
-        if isinstance(ids, Set) and not isinstance(ids, KeysView) and len(ids) > 1:
-            raise TypeError("a set of ids has no order to pair them with the texts by; pass a list")
-        keys = [None] * len(texts) if ids is None else _checked_ids(ids)
-        if len(keys) != len(texts):
-            raise ValueError(f"there are {len(texts):,} text(s) and {len(keys):,} id(s)")
-        described = zip(keys, texts, checked_metadata(metadata, len(texts)), strict=True)
-        jobs = (Job(key, text, metadata=own) for key, text, own in described)
-        if texts:
-            upgrade(self.file)
-        added: list[Id] = []
-        with progress("Indexing", sum(map(len, texts)), "characters") as bar:
-            for batch in self.file.coder.code(jobs, bar.update):
-                with self.file.changing() as change:
-                    for key, coded in batch:
-                        added.append(change.next_int() if key is None else key)
-                        change.add(coded, added[-1])
-        return added
+        return by_id.add(self.file, texts, ids, metadata)
 
-    def remove(self, ids: Id | Iterable[Id]) -> None:
-        """Remove documents, and overwrite what the file held of them.
+    def remove(self, ids: Id | Iterable[Id]) -> int:
+        """Erase documents from every copy that the file has of them, and say how many went.
 
         That includes a file that has gone from its folder, and the original of a row's table. A
-        table's name stands for all of its rows.
+        table's name stands for all of its rows, and a folder's, ending in "/", for its files.
 
         Args:
             ids: one id, or an iterable of them.
@@ -193,8 +236,15 @@ class Index:
             KeyError: an id is not in the index. Nothing is then removed.
             TypeError, OSError: as for `add`.
         """
-        self._check_writable()
-        remove(self.file, _checked_ids(ids))
+        return by_id.remove(self.file, checked_ids(ids))
+
+    def holds(self, key: Id) -> bool:
+        """Whether `remove` would take this id. Unlike `in`, it sees tables and what is gone."""
+        return by_id.holds(self.file, checked_id(key))
+
+    def document(self, key: Id) -> tuple[str, Metadata]:
+        """A document's text and its metadata, from one time. It raises as `index[key]` does."""
+        return by_id.document(self.file, checked_id(key))
 
     def __getitem__(self, key: Id) -> str:
         """A document's exact text. Of a file that is not text, such as a PDF, that is its words.
@@ -203,49 +253,31 @@ class Index:
             KeyError: it is absent.
             ValueError: it is damaged.
         """
-        with self.file.reading() as reader:
-            origin = reader.catalog.origin_of(self._document(key))
-            if origin and origin.is_markup:
-                if (text := markup_text(self.file, origin)) is None:
-                    raise Damaged(self.path, f"the original of {key!r} is lost")
-                return text
-        return self.searched_text(key)
+        return self.document(key)[0]
 
     def searched_text(self, key: Id) -> str:
         """The text that a hit's `start` and `end` count in. It raises as `index[key]` does.
 
         That is `index[key]`, except that of a file in markup, such as HTML, it is only the words.
         """
-        with self.file.reading() as reader:
-            catalog, document = reader.catalog, self._document(key)
-        if not (read := next(self.file.read(catalog, [document]), None)):
-            raise self._absent(key)
-        if (text := read.text) is None:
-            raise Damaged(self.path, f"{key!r} differs from its checksum")
-        return text
+        return by_id.document(self.file, checked_id(key), as_searched=True)[0]
 
     def metadata(self, key: Id) -> Metadata:
         """A document's metadata, which is empty if it has none. It raises as `index[key]` does."""
-        with self.file.reading() as reader:
-            return copy.deepcopy(reader.metadata(self._document(key).first))
+        return by_id.metadata(self.file, checked_id(key))
 
     def __contains__(self, key: object) -> bool:
-        try:
-            checked = checked_id(key)
-        except (TypeError, ValueError):
-            return False
-        with self.file.reading() as reader:
-            return checked in reader.catalog.by_id or checked in self.file.whole_catalog().by_id
+        return by_id.contains(self.file, key)
 
     def __len__(self) -> int:
         """The number of documents."""
-        with self.file.reading() as reader:
-            return reader.count()
+        with self.file.reading() as snapshot:
+            return snapshot.state.visible
 
     def __iter__(self) -> Iterator[Id]:
         """The ids that it has now, oldest first. It may be changed meanwhile."""
-        with self.file.reading():
-            return iter(self.file.whole_catalog().ids())
+        with self.file.reading() as snapshot:
+            return iter(snapshot.whole_catalog().ids())
 
     # The result's type depends on the argument's, as in `SentComp.decode`.
     def search(
@@ -298,7 +330,7 @@ class Index:
             -math.inf if min_score is None else _checked_score(min_score),
             Selection(
                 None if where is None else parse_filter(where),
-                None if ids is None else _checked_ids(ids),
+                None if ids is None else checked_ids(ids),
             ),
         )
         if not all(text.strip() for text in texts):
@@ -313,19 +345,3 @@ class Index:
                     bar.update(len(batch))
         hits = [[found.hit for found in own] for own in results]
         return hits[0] if isinstance(queries, str) else hits
-
-    def _document(self, key: Id) -> Document:
-        key = checked_id(key)
-        with self.file.reading() as reader:
-            # A catalog that lacks other documents, through damage, may still have this one.
-            document = reader.catalog.by_id.get(key) or self.file.whole_catalog().by_id.get(key)
-        if not document:
-            raise self._absent(key)
-        return document
-
-    def _absent(self, key: Id) -> KeyError:
-        return KeyError(f"{self.path} has no document with the id {key!r}")
-
-    def _check_writable(self) -> None:
-        if self.file.database.is_read_only:
-            raise io.UnsupportedOperation(f"{self.path}: is open with read_only; leave that out")

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from ..index import Index
 from ..index.query.hits import Fetcher, checked_texts_of
 from ..index.store.entries import Id
-from ..index.store.format_1 import Format1
 from ..index.text.cutting import Landmarks
 from ..index.text.passages import line_end_of
 
@@ -21,7 +20,7 @@ class Excerpt(NamedTuple):
 def read_excerpt(index: Index, key: Id, start: int, end: int) -> Excerpt:
     """`index.searched_text(key)[start:end]`. It raises as that does."""
     with index.file.reading() as reader:
-        if isinstance(reader, Format1) or key not in index:  # format 1 has no offsets
+        if key not in index:
             text, offset, line = index.searched_text(key), 0, 1
             line_end, marks = line_end_of(text), Landmarks()
         else:
@@ -36,7 +35,14 @@ def read_excerpt(index: Index, key: Id, start: int, end: int) -> Excerpt:
             passages = list(map(fetch, numbers[first:stop]))
             text = "".join(checked_texts_of(index.file, passages))
             offset, line = passages[0].stored.start, passages[0].stored.line
-            line_end, marks = document.line_end, Landmarks.of(each.stored for each in passages)
+            line_end, marks = (
+                document.line_end,
+                Landmarks(
+                    lines=tuple(
+                        (x.stored.start + at, n) for x in passages for at, n in x.stored.lines
+                    )
+                ),
+            )
     if marks.lines:  # the words of markup, whose lines are those of the file
         line = marks.lines_within(start, start + 1)[0][1]
     else:

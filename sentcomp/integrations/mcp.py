@@ -19,7 +19,6 @@ from ..index.query.filters import parse_filter
 from ..index.query.freshness import stale_files
 from ..index.query.search import ALL, Request, search
 from ..index.query.selection import Selection
-from ..index.store.index_file import check_exists
 from ..runtime.extras import from_extra
 from ..runtime.output import JsonObject
 from ..runtime.terminal import describe_error, excerpt, one_line
@@ -71,7 +70,8 @@ class _Tools:
         self._index.close()
 
     def _version_on_disk(self) -> tuple[int, int, int]:
-        check_exists(self._path)
+        if not self._path.is_file():
+            raise FileNotFoundError(f"{self._path}: no such index; make one with `sentcomp index`")
         status = self._path.stat()
         return status.st_ino, status.st_size, status.st_mtime_ns
 

@@ -1,195 +1,255 @@
-"""Storing sources that are new or have changed. Only the passages that differ are coded."""
+"""Storing what has been read. A file replaces its old version within one transaction."""
 
 import itertools
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from contextlib import suppress
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from ...runtime.batches import in_batches
-from ...runtime.terminal import Progress
-from ...sources.finding import LocalSource, Source
-from ...sources.text_files import original_bytes
+from ...runtime.terminal import logger
+from ..store import coding
+from ..store.catalog import Catalog
 from ..store.changes import Change
-from ..store.coding import Coded, Job
-from ..store.entries import Document, Id, Origin, Stored, digest_of
+from ..store.coding import Coded, Known
+from ..store.documents import Read, decoded, fetch
+from ..store.entries import Document, Origin, digest_of
+from ..store.erasure import Replaced, erase
 from ..store.index_file import IndexFile
 from ..store.packing import to_json
-from .reading import Settings, Text, first_bytes, read_original, read_rows
-from .walk import raw_blocks
+from .reading import Content, read
+from .summary import Updated
 
 # A table's first rows decide how it is read, so more of them may change the meaning of the others.
 _ROWS_THAT_DECIDE = 200
-_ROWS_PER_READ = 4096
+_BATCHES_PER_CHANGE = 8  # of the model's; without the model, so many take about a second
+_MOST_WAITING_BYTES = 2**26
 
 
-class Update(NamedTuple):
-    origin: Origin  # as it is to be stored
-    old: Origin | None  # what is stored under its name
-    source: Source
+class _Waiting(NamedTuple):
+    """A file that is ready for the next transaction."""
+
+    origin: Origin
+    original: list[bytes]
+    coded: Coded
+    replaced: Replaced | None
+
+
+class Storer:
+    """For use during the run's turn. It has the numbers of the origins that it `set_aside`."""
+
+    def __init__(self, file: IndexFile, done: Updated, due: set[int], is_dry: bool) -> None:
+        """`due` are the origins that this run will read again."""
+        self._file, self._done, self._due, self._is_dry = file, done, due, is_dry
+        self._waiting: list[_Waiting] = []
+        self._waiting_passages = self._waiting_bytes = 0
+        self.set_aside: set[int] = set()
+        with file.reading() as snapshot:
+            self._remains = [x for x in snapshot.origins.values() if x.gone == "damaged"]
+
+    def store(self, content: Content, old: Origin | None) -> None:
+        """A small file waits for others, or for `flush`. Raises `ValueError` if ids clash."""
+        replaced = None
+        if old:
+            self._due.discard(old.number)
+            facts = content.is_whole, content.is_empty, content.starts_with(old)
+            replaced = Replaced(old, content.origin, *facts)
+        if part := content.file:
+            known = self._known_text(replaced, part.text) if replaced else None
+            coded = self._file.coder.prepare(part.text, part.landmarks, part.metadata, known)
+            self._waiting.append(_Waiting(content.origin, content.original(), coded, replaced))
+            self._waiting_passages += len(coded.passages)
+            self._waiting_bytes += content.origin.size or 0
+        else:
+            self.flush()
+            self._store_table(content, replaced)
+        self._done.actions.append(("update" if old else "add", content.origin.name))
+        self._done.bytes_read += content.origin.size or 0
 
     @property
-    def path(self) -> Path | None:
-        return self.source.file.content if isinstance(self.source, LocalSource) else None
+    def is_full(self) -> bool:
+        most_passages = _BATCHES_PER_CHANGE * coding.PASSAGES_PER_BATCH
+        return self._waiting_passages >= most_passages or self._waiting_bytes >= _MOST_WAITING_BYTES
+
+    def flush(self) -> None:
+        if not self._waiting:
+            return
+        with self._file.changing() as change:
+            for origin, original, coded, replaced in self._waiting:
+                number = self._make_way(change, origin, replaced, staying={origin.name})
+                key = _free_id(change.catalog, origin.name)
+                origin = origin._replace(number=number, id=None if key == origin.name else key)
+                change.add(coded, origin=change.put_origin(origin, original))
+        self._done.written += len(self._waiting)
+        self._waiting, self._waiting_passages, self._waiting_bytes = [], 0, 0
+
+    def _store_table(self, content: Content, replaced: Replaced | None) -> None:
+        self._refuse_clashes(content, replaced.old.number if replaced else None)
+        known: Known = {}
+        if replaced:
+            unchanged, known = self._compare_rows(content, replaced)
+            replaced = replaced._replace(unchanged=unchanged if replaced.is_allowed else set())
+        spared = {(x.key, x.row) for x in replaced.unchanged} if replaced else set()
+        original, written = content.original(), 0
+        with self._file.changing() as change:
+            number = self._make_way(change, content.origin, replaced, content.row_ids)
+            catalog = change.catalog
+            for key in content.row_ids & catalog.by_id.keys():
+                holder = catalog.by_id.get(key)
+                if holder and holder.origin != number and (other := catalog.origin_of(holder)):
+                    if holder.is_file:
+                        change.put_origin(other._replace(id=_free_id(catalog, str(key))))
+                    else:
+                        change.put_origin(other._replace(has_long_ids=True))
+            origin = change.put_origin(content.origin._replace(number=number), original)
+            for part in content.parts():
+                if (part.key, part.row) not in spared:
+                    coded = self._file.coder.prepare(part.text, None, part.metadata, known)
+                    change.add(coded, part.key, origin, part.row)
+                    written += 1
+        self._done.written += written
+
+    def _make_way(
+        self, change: Change, new: Origin, replaced: Replaced | None, staying: set
+    ) -> int:
+        """Erase the old version, or else set it aside. Returns the new one's number, or 0.
+
+        `staying` are the ids that the new one has.
+        """
+        catalog = change.catalog
+        for remains in self._remains:
+            if (remains.location, remains.digest) == (new.location, new.digest) and new.digest:
+                erase(change, Replaced(remains, new, True, False, has_old_bytes=True))
+        if not replaced:
+            return 0
+        old = catalog.origins[replaced.old.number]
+        documents = catalog.documents_of(old)
+        if replaced.is_allowed:
+            ids = (x.id_given(new) for x in documents)
+            self._done.removed += sum(key not in staying for key in ids)
+            erase(change, replaced)
+            return old.number
+        if not catalog.holds_anything(old):
+            return old.number
+        self.set_aside.add(old.number)
+        kept = old._replace(name=_name_when_kept(old), id=None, is_missing=True, is_guess=False)
+        is_kept = change.state.keep_missing and old.base and (old.is_missing or old.is_guess)
+        if is_kept and catalog.can_show(kept):
+            change.put_origin(kept)
+            logger.warning(
+                f"{old.name}: is another file now, so the old one is kept as {kept.name}"
+            )
+        else:
+            change.put_origin(old._replace(gone="replaced", has_long_ids=False, is_guess=False))
+            self._done.removed += len(documents)
+            logger.warning(f"{old.name}: {_why_not(replaced)}; `extract --gone` has the old one")
+        return 0
+
+    def _refuse_clashes(self, content: Content, own: int | None) -> None:
+        """A row may move from one table to another, but no two may have its id."""
+        with self._file.reading() as snapshot:
+            catalog = snapshot.catalog
+            holders = {x: catalog.by_id[x] for x in content.row_ids & catalog.by_id.keys()}
+            owners = {holder.origin: catalog.origin_of(holder) for holder in holders.values()}
+        ids_now = {x.number: self._ids_now(x) for x in owners.values() if x and x.number != own}
+        for key, holder in holders.items():
+            owner = owners[holder.origin]
+            if not owner:
+                raise ValueError(
+                    f"{content.origin.name}: a document that a program added already has the id "
+                    f"{key!r}; remove that one, or use another index"
+                )
+            if owner.number != own and not holder.is_file:
+                ids = ids_now[owner.number]
+                if holder.row or ids is None or key in ids:
+                    raise ValueError(
+                        f"{content.origin.name}: {owner.name} already has the id {key!r}; pass "
+                        "--id-column '', or use another index"
+                    )
+
+    def _ids_now(self, table: Origin) -> set | None:
+        """Those that its file still has, or `None` if its rows are to stay as they are."""
+        if table.location and table.is_table:
+            with suppress(OSError, ValueError):
+                try:
+                    with read(table.location, table, table, is_named=True) as content:
+                        return content.row_ids if table.number in self._due else None
+                except FileNotFoundError:
+                    return set()
+        return None
+
+    def _documents_of(self, origin: Origin) -> list[Document]:
+        with self._file.reading() as snapshot:
+            return snapshot.catalog.documents_of(origin)
+
+    def _fetched(self, documents: Iterable[Document]) -> Iterator[Read]:
+        for document in documents:
+            with self._file.reading() as snapshot:
+                fetched = fetch(snapshot, document)
+            yield fetched
+
+    def _known_text(self, replaced: Replaced, text: str) -> Known:
+        """The old version's passages."""
+        old, new = replaced.old, replaced.new
+        if old.is_table or self._is_dry:
+            return {}
+        fetched = list(self._fetched(self._documents_of(old)))
+        are_alike = old.is_plain_text and new.is_plain_text and old.encoding == new.encoding
+        if fetched and replaced.has_old_bytes and are_alike and all(fetched[0].passages):
+            # The text starts as it did, so there is no need to decode it.
+            passages = list(filter(None, fetched[0].passages))
+            known = {
+                (x.heading, text[x.start : y.start]): x for x, y in itertools.pairwise(passages)
+            }
+            if old.digest == new.digest:
+                known[passages[-1].heading, text[passages[-1].start :]] = passages[-1]
+            return known
+        reads = decoded(self._file.coder, fetched)
+        return {key: passage for each in reads for key, passage in each.known().items()}
+
+    def _compare_rows(self, content: Content, replaced: Replaced) -> tuple[set[Document], Known]:
+        """The stored rows that are as they were, and the passages of the others."""
+        old, documents = replaced.old, self._documents_of(replaced.old)
+        if self._is_dry:
+            return set(), {}
+        with self._file.reading() as snapshot:  # as JSON, in which true is not 1
+            stored = {(x.key, x.row): (x, to_json(snapshot.metadata(x.first))) for x in documents}
+        has_grown = replaced.has_old_bytes and old.flags == content.origin.flags
+        # Of the old rows only the last can then have changed, so the others are not decoded.
+        is_trusted = has_grown and not old.is_partial and len(documents) > _ROWS_THAT_DECIDE
+        unchanged, digests = set(), {}
+        for place, part in enumerate(() if old.is_outdated else content.parts(), 1):
+            document, metadata = stored.get((part.key, part.row), (None, None))
+            if document and metadata == to_json(part.metadata):
+                if is_trusted and place < len(documents):
+                    unchanged.add(document)
+                else:
+                    digests[document] = digest_of([part.text.encode()])
+        known: dict = {}
+        others = [document for document in documents if document not in unchanged]
+        for each in decoded(self._file.coder, self._fetched(others)):
+            known |= each.known()
+            if each.text is not None and digests.get(each.document) == digest_of(
+                [each.text.encode()]
+            ):
+                unchanged.add(each.document)
+        return unchanged, known
 
 
-def _has_only_grown(old: Origin | None, new: Origin, blocks: Iterable[bytes]) -> bool:
-    """Whether these bytes of a file start with all that it had before."""
-    if not old or old.is_partial or (old.flags, old.encoding) != (new.flags, new.encoding):
-        return False
-    return digest_of(first_bytes(blocks, old.size or 0)) == old.digest
-
-
-def _is_another_file(old: Origin, new: Origin) -> bool:
-    """Whether the file had been missing or has been emptied, so that this is no edit of it."""
-    return old.digest != new.digest and old.size != 0 and (old.is_missing or new.size == 0)
-
-
-def _free_id(change: Change, name: str) -> str:
-    """Another way to write a file's name."""
-    while name in change.catalog.by_id:
+def _free_id(catalog: Catalog, name: str) -> str:
+    """A file's name or, if that is taken, another way to write it."""
+    while name in catalog.by_id:
         name = f"./{name}"
     return name
 
 
-class Updater:
-    """It counts documents `written` and `removed`, and lists the old files that it has `kept`."""
+def _name_when_kept(origin: Origin) -> str:
+    """`notes/plan.txt.gz` gives `notes/plan (kept 7).txt.gz`."""
+    path = PurePosixPath(origin.name)
+    stem, dot, suffixes = path.name.partition(".")
+    return str(path.with_name(f"{stem} (kept {origin.number}){dot}{suffixes}"))
 
-    def __init__(
-        self, file: IndexFile, settings: Settings, counts: Counter[str], bar: Progress
-    ) -> None:
-        """`bar` counts the sources' bytes."""
-        self._file, self._settings, self._counts, self._bar = file, settings, counts, bar
-        self.kept: list[str] = []
 
-    def store_texts(self, texts: Iterable[tuple[Origin | None, Text]]) -> None:
-        """Each comes with the origin that it replaces. Small ones share a batch."""
-        jobs = (
-            Job(
-                (read.origin, read.original),
-                read.text,
-                self._known(old, read),
-                landmarks=read.landmarks,
-                work=read.origin.size,
-            )
-            for old, read in texts
-        )
-        for batch in self._file.coder.code(jobs, self._bar.update):
-            with self._file.changing() as change:
-                for (origin, original), coded in batch:
-                    self._put_text(change, origin, original, coded)
-
-    def store_table(self, update: Update, ids: set[Id]) -> None:
-        """Its rows a batch at a time, and at last its original. `ids` are all the rows'."""
-        origin, path, settings = update.origin, update.path, self._settings
-        original: list[bytes] = []
-        if path and settings.originals:
-            original, digest = read_original(path)
-            origin = origin._replace(digest=digest)
-        size, done_before = origin.size or 0, self._bar.n
-        work = size / max(len(ids), 1) if size else None
-        jobs = (job._replace(work=work) for job in self._changed_rows(update))
-        for batch in self._file.coder.code(jobs, self._bar.update):
-            with self._file.changing() as change:
-                # Until the end it keeps its old digest and original, which belong together.
-                stored = self._make_way(change, origin) or origin._replace(digest=None)
-                stored = change.put_origin(stored._replace(is_partial=True))
-                for (key, number), coded in batch:
-                    holder = change.catalog.by_id.get(key)
-                    if holder and holder.is_file and (other := change.catalog.origin_of(holder)):
-                        change.put_origin(other._replace(id=_free_id(change, str(key))))
-                    if settings.id_column:
-                        change.add(coded, key, stored)
-                    else:
-                        change.add(coded, None, stored, number)
-                self._counts["written"] += len(batch)
-        self._bar.update(
-            max(done_before + size - self._bar.n, 0)
-        )  # for the rows that were unchanged
-        is_changing = path is not None and digest_of(raw_blocks(path)) != origin.digest
-        with self._file.changing() as change:
-            if stored_now := self._make_way(change, origin):
-                for document in change.catalog.documents_of(stored_now):
-                    if document.is_file or change.catalog.id_of(document) not in ids:
-                        change.erase(document)
-                        self._counts["removed"] += 1
-            change.put_origin(origin._replace(is_partial=is_changing), original)
-
-    def _put_text(
-        self, change: Change, origin: Origin, original: list[bytes], coded: Coded
-    ) -> None:
-        old = self._make_way(change, origin)
-        for document in change.catalog.documents_of(old) if old else []:
-            self._counts["removed"] += not document.is_file  # it was a table
-            change.erase(document)
-        key = old.id if old and old.id else origin.name
-        holder = change.catalog.by_id.get(key)
-        # A document that a program put in this file's place gives way. No other does.
-        if holder and not (old and old.is_partial and holder.origin is None):
-            key = _free_id(change, key)
-        origin = origin._replace(id=None if key == origin.name else key)
-        change.add(coded, origin=change.put_origin(origin, original))
-        self._counts["written"] += 1
-
-    def _make_way(self, change: Change, origin: Origin) -> Origin | None:
-        """The stored origin that this one is to replace. If it is another file, it is kept."""
-        old = change.catalog.origins.get(change.catalog.by_name.get(origin.name, 0))
-        if not old or not _is_another_file(old, origin) or not change.catalog.holds_anything(old):
-            return old
-        change.put_origin(old._replace(is_missing=True), is_gone=True)
-        self._counts["removed"] += len(change.catalog.documents_of(old))
-        self.kept.append(old.name)
-        return None
-
-    def _documents_of(self, origin: Origin | None) -> list[Document]:
-        with self._file.reading() as reader:
-            return reader.catalog.documents_of(origin) if origin else []
-
-    def _known(self, former: Origin | None, read: Text) -> dict[str, Stored]:
-        """The old version's passages, by their text."""
-        documents = self._documents_of(former)
-        if len(documents) != 1 or not documents[0].is_file:
-            return {}
-        new = read.origin
-        blocks = original_bytes([read.text], new.encoding or "", new.byte_order_mark)
-        are_plain = former and former.is_plain_text and new.is_plain_text and not read.original
-        if are_plain and _has_only_grown(former, new, blocks):  # no need to decode it
-            with self._file.reading() as reader:
-                old = list(filter(None, map(reader.passage, documents[0].numbers)))
-            if len(old) == documents[0].size:
-                return {read.text[x.start : later.start]: x for x, later in itertools.pairwise(old)}
-        reads = self._file.read(self._file.whole_catalog(), documents)
-        return {text: passage for each in reads for text, passage in each.known().items()}
-
-    def _changed_rows(self, update: Update) -> Iterator[Job[tuple[Id, int]]]:
-        catalog, documents = self._file.whole_catalog(), self._documents_of(update.old)
-        rows = read_rows(update.origin.name, update.source, self._settings)
-        stays = update.old is not None and not _is_another_file(update.old, update.origin)
-        blocks = raw_blocks(update.path) if update.path else ()
-        is_long = len(documents) > _ROWS_THAT_DECIDE
-        has_grown = stays and is_long and _has_only_grown(update.old, update.origin, blocks)
-        if has_grown and self._has_same_metadata(update, len(documents) - 1):
-            # Of the old rows only the last can have changed, so the others are not decoded.
-            later = list(itertools.islice(rows, len(documents) - 1, None))
-            documents = [x for x in documents if later and catalog.id_of(x) == later[0].id]
-            rows = iter(later)
-        old_rows: dict[Id, tuple[str | None, bytes]] = {}  # as JSON, in which true is not 1
-        known: dict[str, Stored] = {}
-        for read in self._file.read(catalog, documents):
-            known |= read.known()
-            if stays and not read.document.is_file:
-                old_rows[read.document.id_given(read.origin)] = read.text, to_json(read.metadata)
-        for row in rows:
-            if old_rows.get(row.id) != (row.text, to_json(row.metadata)):
-                yield Job((row.id, row.number), row.text, known, row.metadata)
-
-    def _has_same_metadata(self, update: Update, count: int) -> bool:
-        """Of its first rows. A new cell can turn a CSV's column of numbers into one of strings."""
-        rows = itertools.islice(read_rows(update.origin.name, update.source, self._settings), count)
-        for batch in in_batches(rows, _ROWS_PER_READ):
-            with self._file.reading() as reader:
-                for row in batch:
-                    old = reader.catalog.by_id.get(row.id)
-                    if not old or to_json(reader.metadata(old.first)) != to_json(row.metadata):
-                        return False
-        return True
+def _why_not(replaced: Replaced) -> str:
+    if not replaced.is_whole:
+        return "changed while it was read"
+    return "is empty now" if replaced.is_empty else "may be another file now"

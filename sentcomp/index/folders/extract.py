@@ -6,32 +6,44 @@ import itertools
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from ...runtime.terminal import describe_error, logger, progress
 from ..store.catalog import Catalog
-from ..store.entries import Document, Origin
-from ..store.index_file import IndexFile, Read
-from ..store.rebuilding import read_original, text_bytes
-from ..store.snapshot import original_blocks
-from .naming import with_parents
+from ..store.coding import Coder
+from ..store.documents import Read, original_blocks, read_documents, read_original, text_bytes
+from ..store.entries import Document, Origin, with_parents
+from ..store.index_file import IndexFile
+from ..store.snapshot import Snapshot
 from .output_folder import OutputFolder
 
 _RECORDS, _DAMAGED, _GONE = "records.jsonl", "_damaged", "_gone"
-_GAP = "\n[part of this text is lost]\n"
+
+
+class Extracted(NamedTuple):
+    """What `Index.extract` did.
+
+    Attributes:
+        written: how many documents were written.
+        gone: how many gone files were left in the index.
+    """
+
+    written: int
+    gone: int
 
 
 class _Plan:
     """Where each file goes. No name is used twice, or for both a file and a folder."""
 
     def __init__(self, catalog: Catalog, with_gone: bool) -> None:
-        origins = [x for x in catalog.origins.values() if with_gone or x.number not in catalog.gone]
+        origins = [x for x in catalog.origins.values() if with_gone or not x.gone]
         self.origins = {origin.number for origin in origins}
         self._tops = {origin.name.partition("/")[0] for origin in origins}
         self.names: dict[int, str] = {}  # by origin
         self._files: set[str] = set()
         self._folders: set[str] = set()
         # What is there now has first claim to a name, unless it is empty. Then the newest has.
-        origins.sort(key=lambda x: (x.size == 0, x.number in catalog.gone, -x.number))
+        origins.sort(key=lambda x: (x.size == 0, x.is_gone, -x.number))
         for origin in origins:
             if origin.original or (origin.is_plain_text and catalog.has_documents(origin)):
                 self._place(origin)
@@ -44,7 +56,10 @@ class _Plan:
 
     def _place(self, origin: Origin) -> None:
         name = origin.name
-        if name in self._folders or not self._files.isdisjoint(with_parents(name)):
+        if origin.gone == "damaged":
+            name = f"{self.own_name(_DAMAGED)}/kept-{origin.number}.txt"
+            logger.warning(f"{origin.name} was damaged; what is left of it is in {name}")
+        elif name in self._folders or not self._files.isdisjoint(with_parents(name)):
             if origin.size == 0 and name in self._files:
                 return  # it was emptied, and what it held before has its name
             moved = f"{self.own_name(_GONE)}/{origin.number}/{name}"
@@ -63,8 +78,9 @@ def _zipped(data: bytes, origin: Origin) -> bytes:
 
 
 class _Extraction:
-    def __init__(self, file: IndexFile, catalog: Catalog, plan: _Plan, out: OutputFolder) -> None:
-        self._file, self._catalog, self._plan, self._out = file, catalog, plan, out
+    def __init__(self, snapshot: Snapshot, coder: Coder, plan: _Plan, out: OutputFolder) -> None:
+        self._snapshot, self._coder, self._plan, self._out = snapshot, coder, plan, out
+        self._catalog = catalog = snapshot.catalog
         self.written, self.damaged, self.blocked = 0, catalog.lost_documents, 0
         self.bar = progress("Extracting", len(catalog.documents), "documents")
 
@@ -73,27 +89,27 @@ class _Extraction:
             origin = self._catalog.origins[number]
             if not origin.original:
                 continue
-            if (parts := read_original(self._file, origin)) is None:
+            if (parts := read_original(self._snapshot, origin)) is None:
                 self.damaged += 1
                 logger.warning(f"{origin.name}: its original is damaged")
             elif self._write(self._plan.names[number], original_blocks(parts), origin):
                 self.written += not origin.is_table  # a table's documents are its rows
 
     def write_texts(self, documents: list[Document]) -> None:
-        for read in self._file.read(self._catalog, documents):
+        for read in read_documents(self._snapshot, self._coder, documents):
             self.bar.update()
             origin, text = read.origin, read.text
             data = text_bytes(text, origin) if origin and text is not None else None
             if not origin or data is None:
                 self._save_remains(read)
             else:
-                name = self._plan.names.get(origin.number, origin.name)
+                name = self._plan.names[origin.number]
                 blocks = [_zipped(data, origin) if origin.gzipped else data]
                 self.written += self._write(name, blocks, origin)
 
     def write_records(self, documents: list[Document]) -> None:
         def lines() -> Iterator[bytes]:
-            for read in self._file.read(self._catalog, documents):
+            for read in read_documents(self._snapshot, self._coder, documents):
                 self.bar.update()
                 if read.text is None or self._catalog.is_orphan(read.document):
                     damaged.append(read)
@@ -103,9 +119,8 @@ class _Extraction:
                     "text": read.text,
                 }
                 fields |= {"metadata": read.metadata} if read.metadata else {}
-                yield f"{json.dumps(fields, ensure_ascii=False)}\n".encode(
-                    "utf-8", "backslashreplace"
-                )
+                line = f"{json.dumps(fields, ensure_ascii=False)}\n"
+                yield line.encode("utf-8", "backslashreplace")
 
         damaged: list[Read] = []
         if self._write(self._plan.own_name(_RECORDS), lines(), None):
@@ -128,22 +143,23 @@ class _Extraction:
         is_named = not self._catalog.is_orphan(read.document)
         label = read.document.id_given(read.origin) if is_named else "a document with no name"
         name = f"{self._plan.own_name(_DAMAGED)}/{read.document.first}.txt"
-        runs = itertools.groupby(read.texts, lambda text: text is None)
-        text = "".join(_GAP if is_lost else "".join(filter(None, own)) for is_lost, own in runs)
-        private = Origin(name, mode=0o600)
-        is_saved = any(read.texts) and self._write(name, [text.encode()], private)
+        is_saved = bool(read.remains) and self._write(name, [read.remains.encode()], None)
         logger.warning(f"{label} is damaged" + f"; what is left of it is in {name}" * is_saved)
 
 
-def extract(file: IndexFile, folder: Path, overwrite: bool, with_gone: bool = False) -> int:
-    """Write every document under `folder`, and return how many there are.
+def extract(file: IndexFile, folder: Path, overwrite: bool, with_gone: bool) -> Extracted:
+    """Write every document under `folder`, as the index is now.
 
     Raises:
         FileExistsError: a file is in the way and `overwrite` is false. Nothing is written.
         ValueError: some documents are damaged or cannot be written. All the others are written.
     """
-    with file.reading() as reader:
-        catalog = reader.catalog
+    with file.frozen() as copy, copy.reading() as snapshot:
+        return _extract(copy, snapshot, OutputFolder(folder, overwrite, file.path), with_gone)
+
+
+def _extract(file: IndexFile, snapshot: Snapshot, out: OutputFolder, with_gone: bool) -> Extracted:
+    catalog = snapshot.catalog
     plan = _Plan(catalog, with_gone)
     texts, records = [], []
     for document in catalog.documents.values():
@@ -156,16 +172,14 @@ def extract(file: IndexFile, folder: Path, overwrite: bool, with_gone: bool = Fa
         elif not origin or (origin.number in plan.names and not origin.original):
             texts.append(document)
 
-    out = OutputFolder(folder, overwrite, file.path)
-    if not overwrite:
+    if not out.overwrite:
         for number, name in plan.names.items():
             # What is gone can then be restored among the files that are still there.
             out.check_free(name, catalog.origins[number].digest if with_gone else None)
         if records:
             out.check_free(plan.own_name(_RECORDS))
-    folder.mkdir(parents=True, exist_ok=True)
-    extraction = _Extraction(file, catalog, plan, out)
-    with extraction.bar:
+    extraction = _Extraction(snapshot, file.coder, plan, out)
+    with extraction.bar, out.opened():
         extraction.write_originals()
         extraction.write_texts(texts)
         if records:
@@ -180,4 +194,5 @@ def extract(file: IndexFile, folder: Path, overwrite: bool, with_gone: bool = Fa
             f"{file.path}: {' and '.join(faults)}, and the other {extraction.written:,} were "
             f"extracted; {cure}"
         )
-    return extraction.written
+    left = (x for x in catalog.origins.values() if x.number not in plan.origins)
+    return Extracted(extraction.written, sum(map(catalog.holds_anything, left)))

@@ -1,96 +1,68 @@
-"""Files that have left their folders or are now ignored: naming, setting aside and pruning them."""
+"""Files that have left their folders or are now ignored: hiding, keeping and pruning them."""
 
-import os
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Collection
 
 from ...runtime.terminal import logger
-from ..store.catalog import Catalog
-from ..store.entries import Origin
-from ..store.index_file import IndexFile
-from .naming import with_parents
-from .walk import Argument
+from ..store.changes import Change
+from ..store.entries import Origin, with_parents
+from ..store.erasure import Pruned, erase
+from .summary import Updated
+from .survey import Disk
 
 
-def _under(catalog: Catalog, arguments: Sequence[Argument]) -> Iterator[Origin]:
-    roots = {argument.location for argument in arguments}
-    for origin in list(catalog.origins.values()):
-        if origin.location and not roots.isdisjoint(with_parents(origin.location)):
-            yield origin
+def settle(
+    change: Change, disk: Disk, roots: set[str], prune: bool, spared: Collection[int], done: Updated
+) -> None:
+    """Mark what is missing or ignored under these locations. Then, to `prune`, erase what is gone.
+
+    The `spared` origins, and any whose place is a guess, outlast this run's pruning, since the user
+    cannot have foreseen that they would be gone.
+    """
+    catalog, visible = change.catalog, len(change.catalog.by_id)
+    origins = list(catalog.origins.values())
+    under = [x for x in origins if not roots.isdisjoint(with_parents(x.location or x.name))]
+    marked = {x.number: change.put_origin(_marked(change, disk, x)) for x in reversed(under)}
+    unwanted = []
+    for old in under:
+        new = marked[old.number]
+        if new.gone and prune and not old.is_guess and old.number not in spared:
+            unwanted.append(new)
+            done.actions.append(("erase", new.name))
+            logger.info(f"{new.name}: was {_word(new)}, and is now erased")
+        elif new.gone and prune:
+            logger.warning(f"{new.name}: is gone, but outlasts this --prune; the next erases it")
+        elif new.gone and not old.gone and catalog.holds_anything(new):
+            done.actions.append(("hide", new.name))
+            cure = "`extract --gone` restores it, and --prune erases it"
+            logger.warning(f"{new.name}: is {_word(new)}; {cure}")
+        elif new.is_missing and not old.is_missing and not new.gone:
+            logger.info(f"{new.name}: is missing, and stays searchable")
+    hidden = {x.location for x in marked.values() if x.gone == "ignored"} - disk.files.keys()
+    ignored = {folder for location in hidden for folder in with_parents(location or "")} - roots
+    change.state.sources = [
+        source
+        for source in change.state.sources
+        if source.location not in ignored or disk.why_not_listed(source.location) is None
+    ]
+    erase(change, Pruned(unwanted))
+    done.removed += max(visible - len(catalog.by_id), 0)
 
 
-class _Disk:
-    """What the walk saw, and what it could not see."""
-
-    def __init__(self, arguments: Sequence[Argument]) -> None:
-        self._seen = {each.location_of(path) for each in arguments for path in each.paths}
-        self._unreadable = {
-            each.location_of(error.filename) for each in arguments for error in each.unreadable
-        }
-        self.ignored = {location for each in arguments for location in each.ignored} - self._seen
-        self.broken_links: set[str] = set()
-
-    def lacks(self, location: str) -> bool:
-        """Whether the file is surely not there, rather than out of reach for now."""
-        if location in self._seen or not self._unreadable.isdisjoint(with_parents(location)):
-            return False
-        for folder in with_parents(str(Path(location).parent)):
-            if os.path.islink(folder) and not os.path.exists(folder):  # noqa: PTH110, PTH114
-                self.broken_links.add(folder)
-                return False
-        # One that the walk passed over may be hidden, and have been named on its own.
-        is_file = os.path.isfile(location) and not os.path.islink(location)  # noqa: PTH113, PTH114
-        return not is_file
+def _marked(change: Change, disk: Disk, origin: Origin) -> Origin:
+    if not origin.location or origin.gone not in (None, "missing"):
+        return origin._replace(is_guess=False)
+    fate = disk.fate_of(origin.location)
+    if fate == "out of reach" and not origin.gone:
+        logger.warning(f"{origin.name}: its link leads nowhere for now, so it stays as it was")
+    if fate == "ignored" and not origin.is_missing:
+        return origin._replace(gone="ignored", is_guess=False, has_long_ids=False)
+    if fate != "missing":
+        return origin._replace(is_guess=False) if origin.gone else origin
+    kept = origin._replace(gone=None, is_missing=True, is_guess=False)
+    if change.state.keep_missing and change.catalog.can_show(kept):
+        return kept
+    return kept._replace(gone="missing", has_long_ids=False)
 
 
-class Missing(NamedTuple):
-    names: list[str]  # of the files that are newly missing, or are erased
-    ignored: set[str]  # those of them that are still on disk
-    documents: int  # how many can no longer be found
-    broken_links: list[str]
-    is_pruned: bool
-    stays_searchable: bool
-
-    def report(self, replaced: list[str]) -> None:
-        """`replaced` are the files that have just been set aside, as others have their names."""
-        for link in self.broken_links:
-            logger.warning(f"{link}: leads nowhere for now, so its files stay as they were")
-        for name in [] if self.is_pruned else replaced:
-            logger.warning(
-                f"{name}: is empty or is another file now; `extract --gone` has the old one"
-            )
-        for name in self.names:
-            fate = "ignored" if name in self.ignored else "gone"
-            if self.is_pruned:
-                logger.info(f"{name}: was {fate}, and is now erased")
-            elif self.stays_searchable and name not in self.ignored:
-                logger.info(f"{name}: is missing, and stays searchable")
-            else:
-                logger.warning(
-                    f"{name}: is {fate}; `extract --gone` restores it, and --prune erases it"
-                )
-
-
-def settle_missing(file: IndexFile, arguments: Sequence[Argument], prune: bool) -> Missing:
-    """Set aside or erase the files under these arguments that are missing or ignored."""
-    disk, names, ignored = _Disk(arguments), [], set()
-    with file.changing() as change:
-        catalog, keep = change.catalog, change.state.keep_missing
-        before, origins = len(catalog.by_id), list(_under(catalog, arguments))
-        for origin in reversed(origins):  # the newest of a name comes first
-            was_gone, is_absent = origin.number in catalog.gone, disk.lacks(origin.location or "")
-            if origin.location in disk.ignored:
-                ignored.add(origin.name)
-            elif not was_gone and not is_absent:
-                continue
-            if prune or not catalog.holds_anything(origin):
-                names += [origin.name] * prune
-                change.erase_origin(origin)
-                continue
-            is_gone = not (keep and is_absent and catalog.can_show(origin))
-            if not origin.is_missing or is_gone != was_gone:
-                names += [] if was_gone else [origin.name]
-                change.put_origin(origin._replace(is_missing=True), is_gone=is_gone)
-        removed = max(before - len(catalog.by_id), 0)
-    return Missing(names[::-1], ignored, removed, sorted(disk.broken_links), prune, keep)
+def _word(origin: Origin) -> str:
+    return "ignored" if origin.gone == "ignored" else "gone"

@@ -1,60 +1,56 @@
 """A file's id is its path from a base folder, which is chosen so that no two files share one."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable
+from pathlib import Path
 
-from ..store.entries import Base, Origin
-
-
-def with_parents(location: str) -> Iterator[str]:
-    """It, and then each folder above it. Strings are far quicker at this than paths."""
-    while True:
-        yield location
-        location, name = os.path.split(location)
-        if not name:
-            return
+from ..store.entries import Origin, with_parents
 
 
-def name_from(base: Base, location: str) -> str:
-    return PurePosixPath(*Path(location).relative_to(base.path).parts).as_posix()
+def name_from(base: str, location: str) -> str:
+    return Path(location).relative_to(base).as_posix()
+
+
+def is_valid_name(name: str) -> bool:
+    """A file system may allow bytes that are not UTF-8, which an id cannot hold."""
+    return name.encode("utf-8", "replace").decode() == name
 
 
 class Names:
     """The names that are in use, and the bases that they are from."""
 
-    def __init__(self, index_path: Path, origins: Iterable[Origin]) -> None:
-        self.home = Base(str(index_path.resolve().parent), is_home=True)
-        self._bases: dict[str, set[Base | None]] = defaultdict(set)  # by name, or by its start
+    def __init__(self, home: str | None, origins: Iterable[Origin]) -> None:
+        """`home` is the index's folder."""
+        self._home = home
+        self._bases: dict[str, set[str | None]] = defaultdict(set)  # by name, or by its start
+        self._of_source: dict[str, str] = {}
         for origin in origins:
-            self.claim(origin.name, origin.base)
+            self._claim(origin.name, origin.base)
 
-    def claim(self, name: str, base: Base | None) -> None:
+    def choose(self, location: str, source: str) -> tuple[str, str]:
+        """A new file's name and base. That is its source's base, unless the name is taken."""
+        if source not in self._of_source:
+            self._of_source[source] = self._base_for(source)
+        base = self._of_source[source]
+        if self._bases.get(name_from(base, location), set()) - {base}:
+            base = self._base_for(location)
+        name = name_from(base, location)
+        self._claim(name, base)
+        return name, base
+
+    def _claim(self, name: str, base: str | None) -> None:
         for start in with_parents(name):
             self._bases[start or "."].add(base)
 
-    def base_for(self, location: str) -> Base:
+    def _base_for(self, location: str) -> str:
         """The index's own folder if that holds this file or folder, and otherwise its parent.
 
         One that is already in the index keeps its base. If other files have its name, the base
         moves up until the name is its own.
         """
         path = Path(location)
-        bases = [self.home] if path.is_relative_to(self.home.path) else []
-        bases += [Base(str(parent), is_home=False) for parent in path.parents or [path]]
-        free = []
-        for base in bases:
-            users = self._bases.get(name_from(base, location), set())
-            if known := next((x for x in users if x and x.path == base.path), None):
-                return known
-            free += [] if users else [base]
-        return free[0] if free else bases[-1]
-
-    def choose(self, location: str, base: Base) -> tuple[str, Base]:
-        """A new file's name and base. That is its argument's base, unless the name is taken."""
-        if self._bases.get(name_from(base, location), set()) - {base}:
-            base = self.base_for(location)
-        name = name_from(base, location)
-        self.claim(name, base)
-        return name, base
+        bases = [self._home] if self._home and path.is_relative_to(self._home) else []
+        bases += map(str, path.parents or [path])
+        users = {base: self._bases.get(name_from(base, location), set()) for base in bases}
+        known = [base for base in bases if base in users[base]]
+        return [*known, *(base for base in bases if not users[base]), bases[-1]][0]

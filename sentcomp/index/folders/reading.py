@@ -1,186 +1,275 @@
-"""Reading one source for an index: a text file, a document's words or a table's rows."""
+"""Reading a file for an index: a text, a document's words or a table's rows.
+
+The file is read once. Its text, its original and its digest all come from those same bytes.
+"""
 
 import hashlib
+import os
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import zstandard
 
-from ...runtime.terminal import logger
-from ...sources.decoding import error_handler, inspect_text
-from ...sources.finding import LocalSource, Source, local_source
+from ...sources.columns import NoTextColumn
+from ...sources.finding import HubSource, LocalSource, Source, local_source
+from ...sources.kinds import is_document, is_text_document
 from ...sources.metadata import rows_with_metadata
 from ...sources.options import ReadOptions
+from ...sources.secrets import refuse_private_key
 from ...sources.text_files import original_bytes
-from ..api import checked_id
-from ..store.entries import Choices, Id, Origin, digest_of, row_id
+from ..store.entries import (
+    Flags,
+    Id,
+    Origin,
+    blocks_of,
+    checked_id,
+    digest_of,
+    row_id,
+    versions_for,
+)
 from ..store.metadata import Metadata
 from ..text.cutting import Landmarks
 from ..text.source_lines import source_lines
-from .walk import BYTES_PER_READ, raw_blocks
 
+_MOST_BYTES_IN_MEMORY = 2**25  # a larger file is read from a private copy
 _ZSTD_LEVEL = 12
 
 
-class Settings(NamedTuple):
-    """The flags of `sentcomp index`."""
+class Part(NamedTuple):
+    """A document: a whole file, or a row with either its `key` or its number."""
 
-    options: ReadOptions = ReadOptions()
-    id_column: str | None = None
-    originals: bool = True
-    keep_missing: bool | None = None  # `None` leaves it as the index remembers it
-    prune: bool = False
-    gitignore: bool | None = None  # as `keep_missing`
-    exclude: tuple[str, ...] = ()  # more globs; an empty one forgets those before it
-
-    def choices_after(self, remembered: Choices) -> Choices:
-        globs = list(remembered.exclude)
-        for glob in self.exclude:
-            globs = [*(each for each in globs if each != glob), glob] if glob else []
-        return Choices(
-            remembered.keep_missing if self.keep_missing is None else self.keep_missing,
-            remembered.gitignore if self.gitignore is None else self.gitignore,
-            tuple(globs),
-        )
-
-    def flags(self) -> dict[str, str] | None:
-        """Those that decide how a file is read."""
-        flags = vars(self.options) | {"id_column": self.id_column}
-        return {name: value for name, value in flags.items() if value} or None
-
-    def reads_as_before(self, origin: Origin) -> bool:
-        """An encoding that was once named need not be named again for the same bytes."""
-        old = dict(origin.flags or {})
-        if not self.options.encoding:
-            old.pop("encoding", None)
-        return old == (self.flags() or {})
-
-
-class Row(NamedTuple):
-    number: int  # from 1
-    id: Id
+    key: Id | None
+    row: int | None
     text: str
-    place: str  # for messages
     metadata: Metadata
-
-
-class Text(NamedTuple):
-    """A text file or a document, read."""
-
-    origin: Origin
-    text: str
-    original: list[bytes]
     landmarks: Landmarks = Landmarks()
 
 
-def pipe_name(source: LocalSource, settings: Settings) -> str:
-    """It is named by its content, so that the next pipe does not replace it."""
-    options = settings.options
-    flags = (options.column, options.encoding, options.format, settings.id_column)
-    digest = hashlib.blake2b(repr(flags).encode(), digest_size=16)
-    for block in source.file.blocks():
-        digest.update(block)
-    return f"stdin-{digest.hexdigest()[:8]}"
+@dataclass
+class Content:
+    """A file or dataset, read."""
+
+    origin: Origin
+    data: bytes | Path  # the file's bytes, or a private copy of them
+    is_whole: bool = True  # the file did not change meanwhile
+    is_empty: bool = False  # it has no text
+    keeps_original: bool = False
+    warnings: list[str] = field(default_factory=list)
+    file: Part | None = None
+    table: Source | None = None
+    row_ids: set[Id] = field(default_factory=set)
+
+    def parts(self) -> Iterator[Part]:
+        if self.file:
+            yield self.file
+        elif self.table:
+            yield from (part for part, _ in _rows(self.table, self.origin.flags or {}))
+
+    def original(self) -> list[bytes]:
+        """Its compressed parts, if they are to be stored."""
+        blocks = blocks_of(self.data) if self.keeps_original else ()
+        return [zstandard.compress(block, _ZSTD_LEVEL) for block in blocks]
+
+    def starts_with(self, old: Origin) -> bool:
+        """Whether it has all the bytes of the old file, and perhaps more after them."""
+        if old.size is None or old.size >= (self.origin.size or 0):
+            return old.digest is not None and old.digest == self.origin.digest
+        return digest_of(_first_bytes(blocks_of(self.data), old.size)) == old.digest
 
 
-def _compressed(blocks: Iterable[bytes]) -> list[bytes]:
-    return [zstandard.compress(block, _ZSTD_LEVEL) for block in blocks]
-
-
-def read_original(path: Path) -> tuple[list[bytes], str]:
-    """The file's bytes in compressed parts, and the digest of just those bytes."""
-    parts = _compressed(raw_blocks(path))
-    return parts, digest_of(map(zstandard.decompress, parts))
-
-
-def first_bytes(blocks: Iterable[bytes], count: int) -> Iterator[bytes]:
+def _first_bytes(blocks: Iterable[bytes], count: int) -> Iterator[bytes]:
     for block in blocks:
         yield block[:count]
         if (count := count - len(block)) <= 0:
             return
 
 
-def read_text(origin: Origin, source: LocalSource, settings: Settings) -> Text:
-    """Its original is kept too, if its text alone would not give its bytes back.
+def options_of(flags: Flags) -> ReadOptions:
+    return ReadOptions(**{name: flags.get(name) for name in ("column", "encoding", "format")})
+
+
+def pipe_name(source: LocalSource, flags: Flags) -> str:
+    """It is named by its content, so that the next pipe does not replace it."""
+    given = tuple(flags.get(name) for name in ("column", "encoding", "format", "id_column"))
+    digest = hashlib.blake2b(repr(given).encode() + source.file.read(), digest_size=16)
+    return f"stdin-{digest.hexdigest()[:8]}"
+
+
+@contextmanager
+def read(
+    path: str | Path, origin: Origin, old: Origin | None = None, is_named: bool = False
+) -> Iterator[Content]:
+    """A file's content. `origin` has its name and flags, and `old` is what is stored for it.
 
     Raises:
-        ValueError: it is not text, or it needs an original and may not have one.
+        OSError: it cannot be opened.
+        ValueError: it has no text that can be read.
     """
-    path = source.file.content
-    file = source.text_file or inspect_text(source.file, settings.options.encoding)
-    gzipped, data = file.is_gzipped, file.read()
+    label = _label(origin.location or origin.name)
+    with ExitStack() as cleanup:
+        with Path(path).open("rb") as file:
+            before, data = os.fstat(file.fileno()), Path()
+            if before.st_size > _MOST_BYTES_IN_MEMORY:
+                local_source(Path(path), label, options_of(origin.flags or {}))  # is it binary?
+                data = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "copy")
+                with data.open("wb") as copy:
+                    shutil.copyfileobj(file, copy)
+                content, size = Content(origin, data), data.stat().st_size
+            else:
+                content = Content(origin, whole := file.read())
+                size = len(whole)
+            after = os.fstat(file.fileno())
+        content.is_whole = (size, after.st_mtime_ns) == (before.st_size, before.st_mtime_ns)
+        content.origin = Origin(
+            origin.name,
+            origin.base,
+            digest_of(blocks_of(content.data)),
+            size,
+            before.st_mode & 0o777 if origin.base else None,
+            before.st_mtime_ns if origin.base else None,
+            origin.folder_modes,
+            origin.flags,
+            versions_for(origin.name),
+        )
+        if not is_named:
+            refuse_private_key(label, next(blocks_of(content.data), b""))
+            if Path(path).match("cache-*.arrow"):
+                raise ValueError(f"{label}: is a cache of other files' rows; name it to read it")
+        yield _interpreted(content, label, old, is_named)
+
+
+def read_dataset(name: str, flags: Flags) -> Content:
+    origin = Origin(name, flags=flags or None, versions=versions_for(name))
+    return _as_table(Content(origin, b""), HubSource(name))
+
+
+def _label(location: str) -> str:
+    """For messages: the path from the working folder, if the file is under that."""
+    return location.removeprefix(f"{Path.cwd()}{os.sep}")
+
+
+def _interpreted(content: Content, label: str, old: Origin | None, is_named: bool) -> Content:
+    """What looks like a document or a table, and is not one, may still be text."""
+    options = options_of(content.origin.flags or {})
+    as_text = replace(options, format="text")
+    if not content.origin.size:
+        return _as_text(content, local_source(content.data, label, as_text))
+    if is_document(label) and not options.format:
+        try:
+            return _as_words(content, local_source(content.data, label, options))
+        except ValueError as error:
+            if not is_text_document(label) or (old and old.is_document):
+                raise
+            content.warnings.append(f"indexed as plain text: {error}")
+            return _as_text(content, local_source(content.data, label, as_text))
+    source = local_source(content.data, label, options)
+    if source.format == "text":
+        return _as_text(content, source)
+    may_be_text = not is_named and source.text_file is not None
     try:
-        text = data.decode(file.encoding, error_handler(file.encoding))[file.byte_order_mark :]
-        text.encode()  # a few codecs give lone surrogates
-        comes_back = b"".join(original_bytes([text], file.encoding, file.byte_order_mark)) == data
-    except UnicodeError as error:
-        raise ValueError(f"{file.name}: is not valid {file.encoding}, or is changing") from error
-    if not comes_back and not settings.originals:
+        table = _as_table(content, source)
+        if not (may_be_text and table.is_empty):
+            return table
+    except ValueError as error:
+        has_no_column = isinstance(error, NoTextColumn)
+        # Rows that are stored stay, rather than go because of a typing mistake in a file or flag.
+        is_meant = has_no_column and old and old.digest and old.flags == content.origin.flags
+        if not may_be_text or (old and old.is_table and not is_meant):
+            raise
+        content.warnings += [] if has_no_column else [f"indexed as plain text: {error}"]
+        return _as_text(content, local_source(content.data, label, as_text))
+    text = _as_text(content, local_source(content.data, label, as_text))
+    return replace(text, is_empty=text.is_empty or bool(old and old.is_table))
+
+
+def _wants_originals(origin: Origin) -> bool:
+    return (origin.flags or {}).get("originals", True)
+
+
+def _described(origin: Origin, source: LocalSource) -> Origin:
+    file = source.text_file
+    return origin._replace(
+        encoding=file.encoding if file else None,
+        byte_order_mark=bool(file and file.byte_order_mark),
+        gzipped=source.file.is_gzipped,
+    )
+
+
+def _as_text(content: Content, source: LocalSource) -> Content:
+    """Its original is kept too, if its text alone would not give its bytes back."""
+    document, origin = source.document(), _described(content.origin, source)
+    try:
+        again = original_bytes([document.text], origin.encoding or "", origin.byte_order_mark)
+        comes_back = b"".join(again) == source.file.read()
+    except UnicodeError:
+        comes_back = False
+    if not comes_back and not _wants_originals(origin):
         raise ValueError(
-            f"{file.name}: {file.encoding} would not write these bytes back; convert it to UTF-8, "
-            "or leave out --no-originals"
+            f"{source.name}: {origin.encoding} would not write these bytes back; convert it to "
+            "UTF-8, or pass --originals"
         )
-    # The digest is of the very bytes that are stored, in case the file has changed meanwhile.
-    original: list[bytes] = []
-    if settings.originals and (gzipped or not comes_back):
-        original, digest = read_original(path)
-        origin = origin._replace(digest=digest, is_partial=digest != origin.digest)
-    elif not gzipped:
-        origin = origin._replace(digest=digest_of([data]), size=len(data))
-    origin = origin._replace(
-        encoding=file.encoding, byte_order_mark=file.byte_order_mark, gzipped=gzipped
+    return replace(
+        content,
+        origin=origin,
+        is_empty=not document.text.strip("\0 \t\r\n"),
+        keeps_original=_wants_originals(origin) and (origin.gzipped or not comes_back),
+        warnings=[*content.warnings, *document.warnings],
+        file=Part(None, None, document.text, document.fields),
     )
-    return Text(origin, text, original)
 
 
-def read_words(origin: Origin, path: Path, settings: Settings) -> Text:
-    """A document's words and its original, which markup always keeps, since that is its text.
-
-    Raises:
-        ValueError: it is scanned, encrypted or broken, or its reader is not installed.
-    """
-    data = path.read_bytes()
-    source = local_source(data, str(path), settings.options)
-    document, gzipped, is_markup = source.document(), source.file.is_gzipped, source.text_file
-    words, page_starts = document.text, document.page_starts
-    for warning in document.warnings:
-        logger.warning(warning)
-    origin = origin._replace(
-        digest=digest_of([data]), size=len(data), gzipped=gzipped, encoding=None
+def _as_words(content: Content, source: LocalSource) -> Content:
+    """Markup always keeps its original, since that is its text."""
+    document, markup = source.document(), source.text_file
+    origin = _described(content.origin, source)._replace(
+        is_document=True, page_unit=document.page_unit, page_names=list(document.page_names) or None
     )
-    landmarks, original = Landmarks(page_starts), []
-    if is_markup:
-        origin = origin._replace(
-            encoding=is_markup.encoding, byte_order_mark=is_markup.byte_order_mark
-        )
-        landmarks = Landmarks(lines=source_lines(words, is_markup.text()))
-    if is_markup or settings.originals:
-        starts = range(0, len(data), BYTES_PER_READ)
-        original = _compressed(data[start : start + BYTES_PER_READ] for start in starts)
-    return Text(origin, words, original, landmarks)
+    lines = source_lines(document.text, markup.text()) if markup else ()
+    landmarks = Landmarks(document.page_starts, lines, document.headings)
+    return replace(
+        content,
+        origin=origin,
+        is_empty=not document.text.strip(),
+        keeps_original=bool(markup) or _wants_originals(origin),
+        warnings=list(document.warnings),
+        file=Part(None, None, document.text, document.fields, landmarks),
+    )
 
 
-def read_rows(name: str, source: Source, settings: Settings) -> Iterator[Row]:
-    """A table's documents. Raises `ValueError` for a bad one."""
-    rows = rows_with_metadata(source, settings.options.column, settings.id_column)
+def _as_table(content: Content, source: Source) -> Content:
+    """Every row is read, so that a bad one shows before any is stored."""
+    origin, is_local = content.origin._replace(encoding=None), isinstance(source, LocalSource)
+    ids: set[Id] = set()
+    has_text = False
+    for part, place in _rows(source, origin.flags or {}):
+        key = row_id(origin.name, part.row or 0) if part.key is None else part.key
+        if key in ids:
+            raise ValueError(f"{place}: repeats the id {key!r}; ids must be unique")
+        ids.add(key)
+        has_text = has_text or bool(part.text.strip())
+    return replace(
+        content,
+        origin=origin._replace(gzipped=isinstance(source, LocalSource) and source.file.is_gzipped),
+        is_empty=not has_text,
+        keeps_original=is_local and _wants_originals(origin),
+        table=source,
+        row_ids=ids,
+    )
+
+
+def _rows(source: Source, flags: Flags) -> Iterator[tuple[Part, str]]:
+    """Each with its place, for messages. Raises `ValueError` for a bad one."""
+    rows = rows_with_metadata(source, flags.get("column"), flags.get("id_column"))
     for number, (row, metadata) in enumerate(rows, 1):
         text, key = row.text or "", row.id
-        if not settings.id_column:
-            yield Row(number, row_id(name, number), text, row.place, metadata)
+        if "id_column" not in flags:
+            yield Part(None, number, text, metadata), row.place
         elif text or key is not None:
             if key == "" or isinstance(key, bool) or not isinstance(key, int | str):
                 raise ValueError(f"{row.place}: needs an int or a string in --id-column")
-            yield Row(number, checked_id(key), text, row.place, metadata)
-
-
-def list_ids(rows: Iterable[Row]) -> tuple[set[Id], bool]:
-    """Read every row, so that a bad one shows before any is stored. Says too if any has text."""
-    ids: set[Id] = set()
-    has_text = False
-    for row in rows:
-        if row.id in ids:
-            raise ValueError(f"{row.place}: repeats the id {row.id!r}; ids must be unique")
-        ids.add(row.id)
-        has_text = has_text or bool(row.text.strip())
-    return ids, has_text
+            yield Part(checked_id(key), None, text, metadata), row.place

@@ -1,135 +1,128 @@
-"""Recognising files that have moved, by their content, so that none is doubled or coded again."""
+"""Recognising files that have moved, by their content, so that none is doubled or coded again.
+
+These are guesses, and they only relabel. A file that is given a place where its bytes were not seen
+is marked `is_guess`, and what is then found there does not erase it.
+"""
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable
 
 from ..store.changes import Change
-from ..store.entries import Origin
-from .naming import Names, name_from, with_parents
-from .walk import OnDisk
+from ..store.entries import Origin, with_parents
+from .naming import Names, is_valid_name
+from .summary import Updated
+from .survey import Disk, Planner
 
 _MOST_TWINS = 8  # of the files with the same bytes, those that may say where a folder was
 
-Roots = Mapping[str, Sequence[OnDisk]]  # the files of each argument, by its location
+DigestAt = Callable[[str], str | None]
 
 
-class Moves:
-    """It renames origins within one transaction, and has the `count` of them."""
+class Renames:
+    """For use within one transaction."""
 
-    def __init__(self, change: Change, index_path: Path, roots: Roots) -> None:
-        self._change, self._catalog, self._index_path = change, change.catalog, index_path
-        self._roots = roots
-        self._on_disk = {file.location: file for files in roots.values() for file in files}
-        self.count = 0
+    def __init__(self, change: Change, disk: Disk, digest_at: DigestAt, done: Updated) -> None:
+        self._change, self._disk, self._digest_at, self._done = change, disk, digest_at, done
 
     def follow(self) -> None:
-        self._follow_the_index()
-        self._follow_folders()
+        for root in self._disk.listings:
+            self._follow_folder(root)
         self._follow_files()
 
-    def _follow_the_index(self) -> None:
-        """An index that has moved with its files finds them by their names, even if edited."""
-        home, under = Names(self._index_path, []).home, self._by_folder()
-        bases = {origin.base for origin in self._files().values()} - {home}
-        for old_home in sorted(base for base in bases if base and base.is_home):
-            for root in self._roots:
-                if root in under or not Path(root).is_relative_to(home.path):
-                    continue
-                old_root = str(Path(old_home.path, name_from(home, root)))
-                own = [x._replace(base=home) for x in under.get(old_root, ()) if x.base == old_home]
-                is_named_alike = any(origin.location in self._on_disk for origin in own)
-                is_sure = self._are_mostly_there(own)
-                if is_sure or (is_named_alike and not os.path.lexists(old_root)):
-                    for origin in own:
-                        # In case these are other files after all, what they replace will be kept.
-                        self._move(origin if is_sure else origin._replace(is_missing=True))
-                    under[root] = own
+    def _files(self) -> list[Origin]:
+        return [x for x in self._change.catalog.origins.values() if x.base and x.gone != "damaged"]
 
-    def _follow_folders(self) -> None:
+    def _twins(self, new: list[str]) -> dict[str, list[Origin]]:
+        """For those of these locations whose bytes are stored, the origins that have them."""
+        files, by_digest = self._files(), defaultdict(list)
+        for origin in files:
+            by_digest[origin.digest or ""].append(origin)
+        sizes = {origin.size for origin in files}
+        likely = (x for x in new if self._disk.files[x].st_size in sizes)
+        return {x: twins for x in likely if (twins := by_digest.get(self._digest_at(x) or "?"))}
+
+    def _follow_folder(self, root: str) -> None:
         """A new folder that has most of a vanished one's files is that one."""
-        under, by_digest = self._by_folder(), defaultdict(list)
-        for origin in self._files().values():
-            by_digest[origin.digest].append(origin.location or "")
-        for root, files in self._roots.items():
-            if root in under or not Path(root).is_dir():
-                continue
-            votes: Counter[str] = Counter()
-            for file in files:
-                ending = file.location.removeprefix(root)
-                twins = by_digest[file.digest][:_MOST_TWINS]
-                votes.update(x.removesuffix(ending) for x in twins if x.endswith(ending))
-            vanished = (x for x, _ in votes.most_common() if x in under and not os.path.lexists(x))
-            if old_root := next(vanished, None):
-                self._move_folder(under.pop(old_root), old_root, root)
-
-    def _move_folder(self, origins: list[Origin], old_root: str, root: str) -> None:
-        leaving = {origin.number for origin in origins}
-        staying = (x for x in self._catalog.origins.values() if x.number not in leaving)
-        names = Names(self._index_path, staying)
-        base, moved = names.base_for(root), []
-        for origin in origins:
-            location = root + (origin.location or "").removeprefix(old_root)
-            name, own_base = names.choose(location, base)
-            moved.append(origin._replace(name=name, base=own_base, id=None))
-        if self._are_mostly_there(moved):
-            for origin in moved:
-                self._move(origin)
+        if _under(root, self._files()):
+            return
+        votes: Counter[str] = Counter()
+        inside = [x for x in self._disk.files if x.startswith(root + os.sep)]
+        for location, twins in self._twins(inside).items():
+            ending = location.removeprefix(root)
+            places = (twin.location or "" for twin in twins[:_MOST_TWINS])
+            votes.update(x.removesuffix(ending) for x in places if x.endswith(ending))
+        old_root = next((x for x, _ in votes.most_common() if x and not os.path.lexists(x)), None)
+        if old_root is None:
+            return
+        state, old = self._change.state, _under(old_root, self._files())
+        places_now = {x.number: root + (x.location or "").removeprefix(old_root) for x in old}
+        seen = {x.number for x in old if self._is_at(x, places_now[x.number])}
+        if state.keep_missing:  # it may be an archive, and this folder only like it
+            is_sure = all(x.gone or (x.number in seen and not x.is_missing) for x in old)
+        else:
+            is_sure = 2 * len(seen) > sum(x.number in seen or not x.gone for x in old)
+        if not is_sure:
+            return
+        others = (x for x in self._change.catalog.origins.values() if x.number not in places_now)
+        names = Names(self._change.snapshot.home, others)
+        for origin in old:
+            name, base = names.choose(places_now[origin.number], root)
+            self._move(origin._replace(name=name, base=base, is_guess=origin.number not in seen))
+        flags = next((x.flags for x in state.sources if x.location == old_root), {})
+        state.sources = [
+            x._replace(flags=flags | x.flags) if x.location == root else x
+            for x in state.sources
+            if old_root not in with_parents(x.location)
+        ]
 
     def _follow_files(self) -> None:
         """A new file takes the documents of one with the same bytes that has left its place."""
-        files, gone = self._files(), self._catalog.gone
-        known = {origin.location for number, origin in files.items() if number not in gone}
-        new = {file.digest for file in self._on_disk.values() if file.location not in known}
-        left: dict[str | None, dict[str | None, Origin]] = defaultdict(dict)
-        for number, origin in files.items():
-            if origin.digest in new and (number in gone or self._has_left(origin)):
-                left[origin.digest][origin.location] = origin
-        names = Names(self._index_path, self._catalog.origins.values())
-        for root, own_files in self._roots.items():
-            base = names.base_for(root)
-            for file in own_files:
-                if file.location in known or not (twins := left.get(file.digest)):
-                    continue
-                if file.location in twins:  # it has come back
-                    origin = twins.pop(file.location)
-                elif file.size:  # an empty file says nothing of where it came from
-                    name, own_base = names.choose(file.location, base)
-                    origin = twins.popitem()[1]._replace(name=name, base=own_base, id=None)
-                else:
-                    continue
-                known.add(file.location)
-                self._move(origin._replace(is_missing=False), is_gone=False)
+        planner = Planner(self._change.snapshot, self._disk)
+        twins = self._twins([x for x in self._disk.files if x not in planner.stored])
+        for location, own in list(twins.items()):
+            if back := next((x for x in reversed(own) if x.location == location), None):
+                own.remove(back)
+                self._move(_found(back))
+                del twins[location]
+        for location, own in twins.items():
+            while own and self._disk.files[location].st_size:  # an empty file might be any other
+                if self._has_left(origin := own.pop()):
+                    name, base = planner.name_for(location)
+                    self._move(_found(origin)._replace(name=name, base=base))
+                    break
 
-    def _files(self) -> dict[int, Origin]:
-        return {number: x for number, x in self._catalog.origins.items() if x.base}
-
-    def _by_folder(self) -> dict[str, list[Origin]]:
-        """The files that are at or under each location."""
-        under = defaultdict(list)
-        for origin in self._files().values():
-            for location in with_parents(origin.location or ""):
-                under[location].append(origin)
-        return dict(under)
+    def _is_at(self, origin: Origin, location: str) -> bool:
+        return location in self._disk.files and self._digest_at(location) == origin.digest
 
     def _has_left(self, origin: Origin) -> bool:
-        if file := self._on_disk.get(origin.location or ""):
-            return file.digest != origin.digest
-        return not os.path.isfile(origin.location or "")  # noqa: PTH113, for a path may raise
+        location = origin.location or ""
+        if origin.gone:
+            return True
+        if self._change.state.keep_missing:  # what the user keeps must keep its name too
+            is_walked = not self._disk.listings.keys().isdisjoint(with_parents(location))
+            if origin.is_missing or not is_walked:
+                return False
+        if location in self._disk.files:
+            return self._digest_at(location) not in (origin.digest, None)
+        return not os.path.lexists(location)
 
-    def _are_mostly_there(self, origins: list[Origin]) -> bool:
-        """Whether at least half of these, less any that were missing, are where they say."""
-        expected = [origin for origin in origins if not origin.is_missing] or origins
-        files = (self._on_disk.get(origin.location or "") for origin in expected)
-        pairs = zip(expected, files, strict=True)
-        found = sum(bool(file and file.digest == origin.digest) for origin, file in pairs)
-        return found > 0 and 2 * found >= len(expected)
-
-    def _move(self, origin: Origin, is_gone: bool | None = None) -> None:
+    def _move(self, origin: Origin) -> None:
         """Unless its new ids are taken. Then its file will be read as a new one."""
-        stays_gone = is_gone is None and origin.number in self._catalog.gone
-        is_text = origin.name.encode("utf-8", "replace").decode() == origin.name
-        if is_text and (stays_gone or self._catalog.can_show(origin)):
-            self.count += origin.name != self._catalog.origins[origin.number].name
-            self._change.put_origin(origin, is_gone=is_gone)
+        catalog = self._change.catalog
+        old_name = catalog.origins[origin.number].name
+        origin = origin if origin.name == old_name else origin._replace(id=None)
+        if not is_valid_name(origin.name) or not (origin.gone or catalog.can_show(origin)):
+            return
+        self._change.put_origin(origin)
+        if origin.name != old_name:
+            self._done.moved += 1
+            self._done.actions.append(("move", f"{old_name} -> {origin.name}"))
+
+
+def _found(origin: Origin) -> Origin:
+    return origin._replace(gone=None, is_missing=False, is_guess=False)
+
+
+def _under(folder: str, origins: list[Origin]) -> list[Origin]:
+    return [x for x in origins if (x.location or "").startswith(folder + os.sep)]

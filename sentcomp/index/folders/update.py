@@ -1,173 +1,237 @@
-"""`sentcomp index`: bringing an index up to date with its sources. Nothing is erased unasked."""
+"""`sentcomp index`: bringing an index up to date with its sources.
 
+A run takes its turn, follows what has moved, and stores the words of what is new or has changed.
+Only then does it mark what has gone. The later passes come after its turn.
+"""
+
+import functools
 import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
-from ...runtime.terminal import Progress, logger, progress
-from ...sources.columns import NoTextColumn
-from ...sources.finding import LocalSource, Source, local_source
-from ...sources.kinds import is_text_document
-from ..store.entries import Id, Origin
+from ...runtime.terminal import describe_error, logger, progress
+from ..store import passes
+from ..store.changes import Change
+from ..store.coding import Coder
+from ..store.database import Damaged, Database
+from ..store.entries import Origin, Source, digest_of_file, location_in, stamp_of, with_parents
 from ..store.index_file import IndexFile
-from .apply import Update, Updater
-from .missing import settle_missing
-from .plan import Item, Planner, skip
-from .reading import Settings, Text, list_ids, read_rows, read_text, read_words
-from .walk import Argument
+from ..store.repair import made_sound
+from ..store.state import State
+from .apply import Storer
+from .arguments import Arguments, Settings, look_at, parse_arguments
+from .missing import settle
+from .naming import is_valid_name
+from .reading import read, read_dataset
+from .renames import Renames
+from .summary import Updated
+from .survey import Disk, Item, Planner, merged_flags, sources_of
 
-UNREADABLE = (ValueError, OSError, ModuleNotFoundError)
-
-
-class _Table(NamedTuple):
-    update: Update
-    ids: set[Id]
-    is_named: bool
-
-
-def refuse_empty_folders(arguments: Sequence[Argument]) -> None:
-    """Such a folder is more often a mistake, or a disk that is away, than a wish."""
-    for argument in arguments:
-        if argument.is_folder and not argument.paths:
-            raise ValueError(
-                f"{argument.text}: holds no files; nothing was changed (if you deleted them on "
-                "purpose, see --keep-missing and --prune)"
-            )
+_UNREADABLE = (ValueError, OSError, ModuleNotFoundError)
 
 
-def open_item(item: Item, settings: Settings) -> Source:
-    """As a table or as plain text. Raises one of `UNREADABLE`."""
-    check_name(item)
-    if not isinstance(path := item.source, Path):
-        return path
-    if path.match("cache-*.arrow"):
-        raise ValueError(f"{path}: is a cache of other files' rows; name it to read it")
-    options = settings.options
-    return local_source(
-        path, str(path), replace(options, format="text") if item.origin.is_document else options
-    )
+def update(
+    path: Path, opened: Callable[[], IndexFile], coder: Coder, sources: tuple, settings: Settings
+) -> Updated:
+    """See `Index.update`. The index is `opened` only once the arguments are known to be good."""
+    listed = ([each] if isinstance(each, str | bytes | os.PathLike) else each for each in sources)
+    names = [os.fsdecode(name) for own in listed for name in own]
+    if sources and not names:
+        raise ValueError("the list of sources is empty; leave it out to update the remembered ones")
+    with ExitStack() as cleanup:
+        is_new = str(path) != ":memory:" and not path.exists()
+        arguments = parse_arguments(names or ["."] * is_new, settings, is_new, cleanup)
+        if is_new:
+            look_at(arguments, Disk(path, state := settings.chosen(State("", ""))), state, settings)
+        if settings.dry_run:
+            copy = IndexFile(Database(path, is_draft=True), coder) if is_new else opened().frozen()
+            with copy:
+                return _Run(copy, settings).run(arguments, was_damaged=False)
+        file = opened()
+        with file.taking_turn(is_patient=True), made_sound(file) as was_damaged:
+            run = _Run(file, settings)
+            run.run(arguments, was_damaged)
+    passes.finish(file, settings.stop_after)
+    run.raise_any_failure()
+    return run.done
 
 
-def check_name(item: Item) -> None:
-    """Raises `ValueError` if it cannot have its id."""
-    origin, old, source, *_ = item
-    where = source if isinstance(source, Path) else source.name
-    if origin.name.encode("utf-8", "replace").decode() != origin.name:
-        raise ValueError(f"{where}: its name is not valid UTF-8; rename it")
-    if old and old.location != origin.location:
-        raise ValueError(f"{where}: another file already has the id {origin.name}; rename it")
-
-
-class Sync:
-    """`counts` has the documents `written` and `removed`, and all that `Planner` counts."""
-
+class _Run:
     def __init__(self, file: IndexFile, settings: Settings) -> None:
-        self._file, self._settings = file, settings
-        self.counts: Counter[str] = Counter()
+        self._file, self._settings, self._flags = file, settings, settings.flags()
+        self._digest_at = functools.cache(lambda location: digest_of_file(Path(location)))
+        self._mode_of = functools.cache(lambda folder: stat.S_IMODE(Path(folder).stat().st_mode))
+        self._failures: dict[str, Exception] = {}  # by location
+        self._fatal: Exception | None = None
+        self.done = Updated()
 
-    def run(self, arguments: Sequence[Argument]) -> None:
-        """Add what is new and replace what has changed. Only then set aside what has gone."""
-        items = Planner(self._file, self._settings, self.counts).plan(arguments)
-        sizes = [item.origin.size for item in items]  # a dataset's is not known
-        total = None if None in sizes else sum(filter(None, sizes))
-        tables: list[_Table] = []
-        with progress("Indexing", total, "bytes") as bar:
-            updater = Updater(self._file, self._settings, self.counts, bar)
-            updater.store_texts(self._texts(items, tables, bar))
-            for table in self._without_clashes(tables):
-                updater.store_table(table.update, table.ids)
-        missing = settle_missing(self._file, arguments, self._settings.prune)
-        missing.report(replaced=updater.kept)
-        self.counts["removed"] += missing.documents
+    def run(self, arguments: Arguments, was_damaged: bool) -> Updated:
+        file, settings = self._file, self._settings
+        with file.reading() as snapshot:
+            state, origins = settings.chosen(snapshot.state), list(snapshot.origins.values())
+        arguments = arguments or Arguments.remembered(sources_of(state, origins))
+        disk = Disk(file.real_path, state)
+        reached = look_at(arguments, disk, state, settings)
+        self._report(disk)
+        with file.changing() as change:
+            vars(change.state).update(vars(settings.chosen(change.state)))
+            self._remember(change, [x for x in reached if x.kind == "folder"], disk)
+            Renames(change, disk, self._digest_at, self.done).follow()
+            items = list(self._changed(change, disk))
+        items += self._piped(arguments)
+        datasets = [source for source in reached if source.kind == "dataset"]
+        storer = self._store(items, datasets, arguments)
+        spared = {x.number for x in origins if was_damaged and x.gone == "damaged"}
+        with file.changing() as change:
+            remembered = {source.location for source in change.state.sources}
+            stored = (x for x in reached if x.location not in self._failures)
+            self._remember(
+                change, [x for x in stored if arguments.are_given or x.location in remembered], disk
+            )
+            roots = {source.location for source in reached}
+            settle(change, disk, roots, settings.prune, spared | storer.set_aside, self.done)
+        if settings.dry_run:
+            self.raise_any_failure()
+        return self.done
 
-    def _texts(
-        self, items: list[Item], tables: list[_Table], bar: Progress
-    ) -> Iterator[tuple[Origin | None, Text]]:
-        """Read each item that is one document, with what it replaces. Others go in `tables`."""
-        for item in items:
-            read = None
-            try:
-                read = self._read_document(item) if item.origin.is_document else self._read(item)
-            except UNREADABLE as error:
-                skip(self.counts, error, item.is_named, is_notable=item.origin.is_document)
-            if isinstance(read, _Table):
-                tables.append(read)
-            elif read:
-                yield item.old, read
-            else:
-                bar.update(item.origin.size or 0)
+    def raise_any_failure(self) -> None:
+        """That of a source that the user named. It does not keep the others from being stored."""
+        if self._fatal:
+            raise self._fatal
 
-    def _read(self, item: Item) -> Text | _Table:
-        source = open_item(item, self._settings)
-        if table := self._as_table(item, source):
-            return table
-        assert isinstance(source, LocalSource)
-        return read_text(item.origin._replace(is_document=False), source, self._settings)
+    def _report(self, disk: Disk) -> None:
+        for root, listing in disk.listings.items():
+            for name in [x for x in listing.left_out if location_in(root, x) in disk.named]:
+                del listing.left_out[name]
+            listing.warn()
+            reasons = list(listing.left_out.values())
+            self.done.ignored += reasons.count("ignored")
+            self.done.skipped += len(listing.errors) + sum(map(reasons.count, ("media", "private")))
 
-    def _read_document(self, item: Item) -> Text | _Table | None:
-        """Broken markup is still text, and is stored as that unless its words are stored."""
-        assert isinstance(item.source, Path)
-        check_name(item)
-        try:
-            return read_words(item.origin, item.source, self._settings)
-        except ValueError as error:
-            if not is_text_document(item.source) or (item.old and item.old.is_document):
-                raise
-            text = None if item.is_current else self._read(item)
-            logger.warning(f"indexed as plain text: {error}")
-            self.counts["unchanged"] += item.is_current
-            return text
+    def _remember(self, change: Change, sources: list[Source], disk: Disk) -> None:
+        """With the flags that were given, which also reach the sources inside these."""
+        known = {source.location: source for source in change.state.sources}
+        failed = [x for x in self._failures if x in disk.files]
+        for source in sources:
+            around = filter(None, map(known.get, with_parents(source.location)))
+            flags = next((each.flags for each in around), {})
+            inside = (x for x in failed if source.location in with_parents(x))
+            stamps = [stamp_of(x, disk.files[x].st_size, disk.files[x].st_mtime_ns) for x in inside]
+            known[source.location] = source._replace(flags=flags, passed_over=stamps)
+        roots = {source.location for source in sources}
+        change.state.sources = [
+            x
+            if roots.isdisjoint(with_parents(x.location))
+            else x._replace(flags=merged_flags(x.flags, self._flags))
+            for x in known.values()
+        ]
 
-    def _as_table(self, item: Item, source: Source) -> _Table | None:
-        """`None` if it is to be read as text, as any file in a folder is that gives no rows."""
-        origin = item.origin._replace(encoding=None)
-        may_be_text = False
-        if isinstance(source, LocalSource):
-            if source.format == "text" or (source.text_file and not origin.size):
-                return None
-            may_be_text = not item.is_named and source.text_file is not None
-            origin = origin._replace(gzipped=source.file.is_gzipped)
-        try:
-            ids, has_text = list_ids(read_rows(origin.name, source, self._settings))
-        except ValueError as error:
-            old, has_no_column = item.old, isinstance(error, NoTextColumn)
-            # Rows that are stored stay, rather than go because of a typing mistake or a lost flag.
-            is_meant = has_no_column and old and old.digest and self._settings.reads_as_before(old)
-            if not may_be_text or (old and old.is_table and not is_meant):
-                raise
-            if not has_no_column:
-                logger.warning(f"indexed as plain text: {error}")
-            return None
-        if may_be_text and not has_text:
-            return None
-        return _Table(Update(origin, item.old, source), ids, item.is_named)
-
-    def _without_clashes(self, tables: list[_Table]) -> Iterator[_Table]:
-        """A row may move from one table to another, but no two may have its id."""
-        ids_of = {table.update.origin.name: table.ids for table in tables}
-        for table in tables:
-            if self._settings.id_column and (clash := self._clash(table, ids_of)):
-                skip(self.counts, clash, table.is_named)
-            else:
-                yield table
-
-    def _clash(self, table: _Table, ids_of: dict[str, set[Id]]) -> ValueError | None:
-        catalog, name = self._file.whole_catalog(), table.update.origin.name
-        for key in table.ids & catalog.by_id.keys():
-            holder = catalog.by_id[key]
-            owner = catalog.origin_of(holder)
-            if not owner or owner.name == name or holder.is_file:
-                continue
-            if owner.name in ids_of:
-                still_has_it = key in ids_of[owner.name]
-            else:
-                still_has_it = not owner.location or os.path.lexists(owner.location)
-            if still_has_it:
-                return ValueError(
-                    f"{table.update.source.name}: {owner.name} already has the id {key!r}; leave "
-                    "out --id-column, or use another index"
+    def _changed(self, change: Change, disk: Disk) -> Iterator[Item]:
+        """The files that must be read. Any other has its modes and time brought up to date."""
+        planner = Planner(change.snapshot, disk)
+        for location in progress("Comparing", len(disk.files), "files", disk.files, leave=False):
+            item = planner.item(location, self._flags)
+            new, old = item.origin._replace(folder_modes=self._folder_modes(item.origin)), item.old
+            if old and old.size == new.size and old.digest == self._digest_at(location):
+                seen = old._replace(mode=new.mode, folder_modes=new.folder_modes)
+                old = change.put_origin(
+                    seen._replace(modified=new.modified, is_missing=False, is_guess=False)
                 )
+                if _is_current(old, new):
+                    self.done.unchanged += 1
+                    continue
+            yield item._replace(origin=new, old=old)
+
+    def _folder_modes(self, origin: Origin) -> list[int] | None:
+        folders = list(with_parents(origin.name))[-2:0:-1]
+        with suppress(OSError):
+            return [self._mode_of(location_in(origin.base or "", x)) for x in folders] or None
         return None
+
+    def _piped(self, arguments: Arguments) -> Iterator[Item]:
+        for name, path in arguments.pipes.items():
+            new = Origin(
+                name, size=path.stat().st_size, flags=merged_flags(None, self._flags) or None
+            )
+            old = self._stored_as(name)
+            if old and old.digest == digest_of_file(path) and _is_current(old, new):
+                self.done.unchanged += 1
+            else:
+                yield Item(path, new, old, is_named=True)
+
+    def _stored_as(self, name: str) -> Origin | None:
+        with self._file.reading() as snapshot:
+            return snapshot.catalog.by_name.get(name)
+
+    def _store(self, items: list[Item], datasets: list[Source], arguments: Arguments) -> Storer:
+        due = {item.old.number for item in items if item.old}
+        storer = Storer(self._file, self.done, due, self._settings.dry_run)
+        self._keep_private([item.origin for item in items])
+        with progress("Indexing", sum(item.origin.size or 0 for item in items), "bytes") as bar:
+            for path, origin, old, is_named in items:
+                with self._skipping(origin, arguments.must_read(origin)):
+                    self._check_name(origin)
+                    with read(path, origin, old, is_named) as content:
+                        for warning in content.warnings:
+                            logger.warning(warning)
+                        storer.store(content, old)
+                if storer.is_full:
+                    storer.flush()
+                bar.update(origin.size or 0)
+            storer.flush()
+        for source in datasets:
+            origin, old = Origin(source.location), self._stored_as(source.location)
+            with self._skipping(origin, arguments.are_given):
+                self._check_name(origin)
+                flags = merged_flags(old.flags if old else None, self._flags)
+                storer.store(read_dataset(source.location, flags), old)
+        return storer
+
+    def _check_name(self, origin: Origin) -> None:
+        where, holder = origin.location or origin.name, self._stored_as(origin.name)
+        if not is_valid_name(origin.name):
+            raise ValueError(f"{where}: its name is not valid UTF-8; rename it")
+        if holder and holder.location != origin.location:
+            raise ValueError(f"{where}: another file already has the id {origin.name}; rename it")
+
+    @contextmanager
+    def _skipping(self, origin: Origin, is_fatal: bool) -> Iterator[None]:
+        """Pass over a file that cannot be read, and leave any earlier version of it as it is."""
+        try:
+            yield
+        except _UNREADABLE as error:
+            if isinstance(error, Damaged) or str(self._file.path) in _blamed(error):
+                raise  # the fault is the index's
+            self._failures[origin.location or origin.name] = error
+            self.done.skipped += 1
+            if is_fatal and not self._fatal and not isinstance(error, FileNotFoundError):
+                self._fatal = error
+            else:
+                logger.warning(f"skipped {describe_error(error)}")
+
+    def _keep_private(self, origins: list[Origin]) -> None:
+        """Close the index to those who may not read one of these files."""
+        if os.name != "posix" or not self._file.database.is_shared:
+            return
+        mode = allowed = stat.S_IMODE(self._file.real_path.stat().st_mode)
+        for origin in origins:
+            for others, read_bit, enter_bit in (0o070, 0o040, 0o010), (0o007, 0o004, 0o001):
+                may_enter = all(each & enter_bit for each in origin.folder_modes or ())
+                allowed &= ~0 if (origin.mode or 0) & read_bit and may_enter else ~others
+        if allowed != mode:
+            with suppress(OSError):  # some file systems have no modes
+                self._file.real_path.chmod(allowed)
+                logger.warning(
+                    f"{self._file.path}: now holds private files, so has mode {allowed:o}"
+                )
+
+
+def _blamed(error: Exception) -> tuple[object, str]:
+    return getattr(error, "filename", None), str(error).partition(": ")[0]
+
+
+def _is_current(old: Origin, new: Origin) -> bool:
+    """For two that have the same bytes."""
+    return not (old.is_partial or old.is_outdated or old.has_long_ids) and old.flags == new.flags

@@ -10,7 +10,8 @@ import numpy as np
 from ...runtime.batches import in_batches
 from ...runtime.terminal import progress
 from ..store.entries import Searchable
-from ..store.index_file import IndexFile, Reader
+from ..store.index_file import IndexFile
+from ..store.snapshot import Snapshot
 from ..text.passages import SHORTEST
 from ..text.words import is_word_character
 from .bm25 import Matches
@@ -37,11 +38,11 @@ def _widened(mask: np.ndarray, searchable: Searchable, reach: int) -> np.ndarray
     return wider
 
 
-def _suspects(reader: Reader, query: str) -> np.ndarray:
+def _suspects(reader: Snapshot, query: str) -> np.ndarray:
     """A mask of all the places that a match could touch."""
     searchable = reader.searchable
     everywhere = np.ones(len(searchable.numbers), bool)
-    if not len(everywhere) or reader.word_lists is None:
+    if not len(everywhere):
         return everywhere
     matches = Matches(query, searchable, reader.word_lists)
     # A cut never falls inside one word. Among several, each may be in a passage of its own if
@@ -55,7 +56,7 @@ def _suspects(reader: Reader, query: str) -> np.ndarray:
     return _widened(anchors, searchable, reach)
 
 
-def _adjoin(reader: Reader, earlier: Fetched, later: Fetched) -> bool:
+def _adjoin(reader: Snapshot, earlier: Fetched, later: Fetched) -> bool:
     """Whether nothing but white space lies between them."""
     between = map(reader.passage, range(earlier.number + 1, later.number))
     is_space = (each and each.is_blank and not each.is_data for each in between)

@@ -6,15 +6,11 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
-from ..store import format_1
-from ..store.coding import Coder
 from ..store.database import Damaged
 from ..store.entries import Document, Id, Origin, Stored
-from ..store.format_1 import Format1
-from ..store.index_file import IndexFile, Reader
+from ..store.index_file import IndexFile
 from ..store.metadata import Metadata
+from ..store.snapshot import Snapshot
 
 _MOST_CHANGED_SIGNS = 1 / 32  # processors differ in a sign or two
 
@@ -94,11 +90,6 @@ class Fetched(NamedTuple):
     metadata: Metadata
     before: list[Stored]
     after: list[Stored]
-    starts: Callable[[], list[int]] | None  # of its document's passages, in format 1 only
-
-    @property
-    def is_format_1(self) -> bool:
-        return self.starts is not None
 
 
 class Choice(NamedTuple):
@@ -124,12 +115,11 @@ class Found(NamedTuple):
 class Fetcher:
     """For use while reading. It raises `Damaged`."""
 
-    def __init__(self, file: IndexFile, reader: Reader, context: int) -> None:
+    def __init__(self, file: IndexFile, reader: Snapshot, context: int) -> None:
         self._file, self._reader, self._context = file, reader, context
         self.fetched: dict[int, Fetched] = {}
         self._passage = functools.cache(reader.passage)
         self._metadata = functools.cache(reader.metadata)
-        self._starts: dict[int, Callable[[], list[int]]] = {}
 
     def fetch(self, number: int) -> Fetched:
         if number not in self.fetched:
@@ -145,7 +135,6 @@ class Fetcher:
                 self._metadata(document.first),
                 self._neighbours(numbers[:place][::-1], key)[::-1],
                 self._neighbours(numbers[place + 1 :], key),
-                self._starts_in(document, key),
             )
         return self.fetched[number]
 
@@ -158,37 +147,12 @@ class Fetcher:
         passages = (self._sound(number, key) for number in numbers[: self._context])
         return list(itertools.takewhile(lambda passage: not passage.is_data, passages))
 
-    def _starts_in(self, document: Document, key: Id) -> Callable[[], list[int]] | None:
-        if not isinstance(self._reader, Format1):
-            return None
-        if document.first not in self._starts:
-            damage = Damaged(self._file.path, f"{key!r} differs from its checksum")
-            own = self._file.coder, self._reader.passages_of(document), document.checksum, damage
-            self._starts[document.first] = functools.cache(lambda: _decoded_starts(*own))
-        return self._starts[document.first]
-
-
-def _decoded_starts(
-    coder: Coder, passages: list[Stored | None], checksum: int | None, damage: Damaged
-) -> list[int]:
-    texts = [text or "" for text in coder.decode(passages)]
-    if format_1.checksum("".join(texts)) != checksum:
-        raise damage
-    return [0, *itertools.accumulate(map(len, texts))]
-
 
 def checked_texts_of(file: IndexFile, passages: Sequence[Fetched]) -> list[str]:
-    """Decode them. Raises `Damaged`.
-
-    Format 1 has no checksum for a passage. But damage gives other text, which has other signs.
-    """
+    """Decode them. Raises `Damaged`."""
     decoded = file.coder.decode([each.stored for each in passages])
     texts = [text or "" for text in decoded]
     damaged = [each for each, text in zip(passages, decoded, strict=True) if text is None]
-    if passages and passages[0].is_format_1:
-        stored = np.array([np.frombuffer(each.stored.signs, np.uint8) for each in passages])
-        changed = np.unpackbits(file.coder.codec.signs(texts) ^ stored, axis=1).mean(1)
-        damaged += itertools.compress(passages, changed > _MOST_CHANGED_SIGNS)
     if damaged:
         raise Damaged(file.path, f"part of {damaged[0].id!r} cannot be read")
     return texts
@@ -215,8 +179,7 @@ def _line(passage: Fetched, stored: Stored, text: str, offset: int = 0) -> int:
     offset = max(offset, indent)
     if stored.lines:
         return next(line for start, line in reversed(stored.lines) if start <= offset)
-    counted_from = indent if passage.is_format_1 else 0  # which stored the line of the first word
-    return stored.line + text.count(passage.document.line_end, counted_from, offset)
+    return stored.line + text.count(passage.document.line_end, 0, offset)
 
 
 def _first_line(passage: Fetched, neighbours: list[Stored], text_of: dict[Stored, str]) -> int:
@@ -226,7 +189,7 @@ def _first_line(passage: Fetched, neighbours: list[Stored], text_of: dict[Stored
 
 def _found(choice: Choice, text_of: dict[Stored, str]) -> Found:
     passage, text, best, offset, score = choice
-    stored, starts, place = passage.stored, passage.starts, passage.number - passage.document.first
+    stored = passage.stored
     indent, end = len(text) - len(text.lstrip()), len(text.rstrip())
     before = "".join(text_of[each] for each in passage.before) + text[:indent]
     after = text[end:] + "".join(text_of[each] for each in passage.after)
@@ -235,7 +198,7 @@ def _found(choice: Choice, text_of: dict[Stored, str]) -> Found:
         text[indent:end],
         score,
         _line(passage, stored, text, offset),
-        start=(lambda: starts()[place] + indent) if starts else stored.start + indent,
+        start=stored.start + indent,
         before=before.lstrip(),
         after=after.rstrip(),
         page=stored.page or None,

@@ -33,14 +33,14 @@ def search(file: IndexFile, queries: list[str], request: Request) -> list[list[F
         unread = [number for number in numbers if number not in text_of]
         texts = checked_texts_of(file, list(map(fetcher.fetch, unread)))
         text_of.update(zip(unread, texts, strict=True))
-        return [("", text_of[number]) for number in numbers]
+        return [(fetcher.fetched[number].stored.heading, text_of[number]) for number in numbers]
 
     with file.reading() as reader:
         mask = request.selection.mask(file)
         allowed = None if mask is None else np.flatnonzero(mask)
         if not len(reader.searchable.numbers if allowed is None else allowed):
             return [[] for _ in queries]
-        corpus = Corpus(reader.searchable, reader.word_lists or [], reader.file_names)
+        corpus = Corpus(reader.searchable, reader.word_lists, reader.file_names)
         limits = Limits(request.candidates, request.k, request.per_document, allowed)
         fetcher = Fetcher(file, reader, request.context)
         shortlists = [shortlist(x, file.coder.codec, corpus, limits, read) for x in queries]

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..store.catalog import Catalog
 from ..store.entries import Id
 from ..store.index_file import IndexFile
-from .filters import Filter
+from .filters import Column, Filter
 from .globs import matcher
 
 
@@ -23,24 +24,24 @@ class Selection(NamedTuple):
         with file.reading() as reader:
             searchable, masks = reader.searchable, []
             if self.where:
-                columns = reader.columns(self.where.keys())
+                columns = {key: Column(*x) for key, x in reader.columns(self.where.keys()).items()}
                 masks.append(self.where.mask(columns, len(searchable.document_firsts)))
             if self.ids is not None:
-                by_id = file.whole_catalog().by_id
+                by_id = reader.whole_catalog().by_id
                 masks.append(searchable.mask_of([by_id[x].first for x in self.ids if x in by_id]))
             if self.paths:
-                masks.append(searchable.mask_of(_at_paths(file, self.paths)))
+                masks.append(searchable.mask_of(_at_paths(reader.whole_catalog(), self.paths)))
         if not masks:
             return None
         return np.logical_and.reduce(masks).repeat(searchable.sizes)
 
 
-def _at_paths(file: IndexFile, globs: Sequence[str]) -> list[int]:
+def _at_paths(catalog: Catalog, globs: Sequence[str]) -> list[int]:
     """The first passages of the documents whose files, or else whose ids, match.
 
     The last glob that matches decides. One that starts with "!" leaves a file out.
     """
-    catalog, patterns = file.whole_catalog(), [glob.removeprefix("!") for glob in globs]
+    patterns = [glob.removeprefix("!") for glob in globs]
     tests = [(x == glob, x, matcher(x)) for glob, x in zip(globs, patterns, strict=True)]
     only_leave_out = not any(is_wanted for is_wanted, *_ in tests)
 

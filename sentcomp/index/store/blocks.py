@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import zstandard
 
-from .entries import Document, Kind, LineMarks, Stored
+from ..text.cutting import LineMarks
+from .entries import Document, Kind, Stored
 from .metadata import Group, Metadata, pack_groups, unpack_groups
 from .packing import (
     join_parts,
@@ -33,6 +34,7 @@ from .tables import Table
 _MOST_PASSAGES, _MOST_BODY_BYTES, _MOST_ORIGINS = 1024, 28_000, 32
 _MOST_CHECKSUMS = 32
 _ZSTD_LEVEL = 15  # a higher one would slow each change to a block
+_QUICK_ZSTD_LEVEL = 3  # for a block that a later pass will write again
 _ZSTD_RATIO = 4  # about what it gains on source code
 
 _SERIES_PARTS, _CHECKSUMS_PART, _PLACES_PART, _METADATA_PART = slice(8), 8, 9, 10  # of a layout
@@ -72,7 +74,7 @@ def _checksum(passages: Iterable[Stored]) -> int:
 def _stored_bytes(member: Member) -> int:
     """About what its body and metadata will take."""
     kind, _, body, *_ = passage = member.passage
-    size = len(body) // _ZSTD_RATIO if kind == Kind.PLAIN and not passage.is_blank else len(body)
+    size = len(body) // _ZSTD_RATIO if kind != Kind.CODED and not passage.is_blank else len(body)
     return size + (len(to_json(member.metadata)) // _ZSTD_RATIO if member.metadata else 0)
 
 
@@ -117,13 +119,14 @@ def _outline(members: Sequence[Member]) -> bytes:
             "rows": _steps(each.row for each in documents),
             "cr": [place for place, each in enumerate(documents) if each.line_end == "\r"],
             "blank": [place for place, each in enumerate(members) if each.passage.is_blank],
+            "awaits": max(member.passage.kind for member in members),
         }
     )
 
 
 def _pack_places(passages: Sequence[Stored]) -> bytes:
-    """Their pages, and their lines in a file of markup. Nothing, if they have neither."""
-    if not any(passage.page or passage.lines for passage in passages):
+    """Their pages, lines in a file of markup, and headings. Nothing, if they have none."""
+    if not any(passage.page or passage.lines or passage.heading for passage in passages):
         return b""
     return pack_json(
         {
@@ -131,17 +134,19 @@ def _pack_places(passages: Sequence[Stored]) -> bytes:
             "marks": [len(passage.lines) for passage in passages],
             "offsets": [offset for passage in passages for offset, _ in passage.lines],
             "lines": _steps(line for passage in passages for _, line in passage.lines),
+            "headings": [passage.heading for passage in passages],
         }
     )
 
 
-def _unpack_places(packed: bytes, count: int) -> tuple[list[int], list[LineMarks]]:
+def _unpack_places(packed: bytes, count: int) -> list[tuple[int, LineMarks, str]]:
     if not packed:
-        return [0] * count, [()] * count
+        return [(0, (), "")] * count
     fields = unpack_json(packed)
     marks = zip(fields["offsets"], _from_steps(fields["lines"]), strict=True)
     lines = [tuple(itertools.islice(marks, own)) for own in fields["marks"]]
-    return list(_from_steps(fields["pages"])), lines
+    headings = fields.get("headings", [""] * count)
+    return list(zip(_from_steps(fields["pages"]), lines, headings, strict=True))
 
 
 def _layout(members: Sequence[Member]) -> bytes:
@@ -178,13 +183,15 @@ def read_metadata(table: Table, number: int) -> list[Group]:
 def write_block(table: Table, members: Sequence[Member]) -> None:
     number, passages = members[0].number, [member.passage for member in members]
     coded = b"".join(passage.body for passage in passages if passage.kind == Kind.CODED)
-    plain = b"".join(passage.body for passage in passages if passage.kind == Kind.PLAIN)
+    plain = b"".join(passage.body for passage in passages if passage.kind != Kind.CODED)
+    is_final = all(passage.kind <= Kind.PLAIN for passage in passages)
+    level = _ZSTD_LEVEL if is_final else _QUICK_ZSTD_LEVEL
     table.put(
         number,
         table.seal(number, _outline(members), "outline"),
         table.seal(number, b"".join(passage.signs for passage in passages), "signs"),
         table.seal(number, _layout(members), "layout"),
-        coded + (zstandard.compress(plain, _ZSTD_LEVEL) if plain else b""),
+        coded + (zstandard.compress(plain, level) if plain else b""),
     )
 
 
@@ -194,10 +201,11 @@ class Outline:
     def __init__(self, table: Table, number: int, sealed: bytes) -> None:
         self._fields = fields = unpack_json(table.unseal(number, sealed, "outline"))
         self.number, self.blank = number, fields["blank"]
+        self.awaits = Kind(fields.get("awaits", Kind.CODED))  # its least finished passage's kind
         sizes = np.array(fields["sizes"])
         ends = (sizes + fields["gaps"]).cumsum() + number
-        self._firsts = ends - sizes
-        self._starts = np.maximum(self._firsts, number)
+        self.document_firsts = ends - sizes
+        self._starts = np.maximum(self.document_firsts, number)
         self._counts = np.minimum(ends, fields["stop"]) - self._starts  # in this block
         self.size = int(self._counts.sum())
 
@@ -208,7 +216,7 @@ class Outline:
 
     def firsts(self) -> np.ndarray:
         """For each passage, the first of its document."""
-        return self._firsts.repeat(self._counts)
+        return self.document_firsts.repeat(self._counts)
 
     def origins(self) -> list[int | None]:
         """For each document."""
@@ -219,7 +227,7 @@ class Outline:
         keys, rows = self._fields["keys"], self._fields["rows"]
         if None not in keys or None not in rows:
             return {}
-        described = zip(self._firsts.tolist(), self.origins(), keys, rows, strict=True)
+        described = zip(self.document_firsts.tolist(), self.origins(), keys, rows, strict=True)
         return {first: x for first, x, key, row in described if x and key is None and row is None}
 
     def is_from(self, origins: set[int]) -> np.ndarray:
@@ -235,7 +243,7 @@ class Outline:
     @functools.cached_property
     def _described(self) -> dict[int, tuple]:
         """The fields of each `Document`, by its first passage. A hit needs only one to be made."""
-        fields, firsts = self._fields, self._firsts.tolist()
+        fields, firsts = self._fields, self.document_firsts.tolist()
         keys, rows = _from_steps(fields["keys"]), _from_steps(fields["rows"])
         ends = ["\n"] * len(firsts)
         for place in fields["cr"]:
@@ -268,13 +276,13 @@ class Block:
         series, self._metadata = parts[_SERIES_PARTS], parts[_METADATA_PART]
         self._checksums = np.frombuffer(parts[_CHECKSUMS_PART], "<u4")
         kinds, lengths, starts, lines = (unpack_series(series[x : x + 2]) for x in range(0, 8, 2))
-        plain_lengths = lengths * (kinds == Kind.PLAIN)
+        plain_lengths = lengths * (kinds != Kind.CODED)
         self._plain_bytes = int(plain_lengths.sum())
         self._coded_bytes = int(lengths.sum()) - self._plain_bytes
         ends = np.where(kinds, plain_lengths.cumsum(), (lengths - plain_lengths).cumsum())
         columns = kinds, ends - lengths, lengths, self._totals(starts), self._totals(lines) + 1
         self._layout = _Layout(*(column.tolist() for column in columns))
-        self._pages, self._marks = _unpack_places(parts[_PLACES_PART], len(kinds))
+        self._places = _unpack_places(parts[_PLACES_PART], len(kinds))
         self._runs: dict[int, list[Stored] | None] = {}
 
     def __contains__(self, number: int) -> bool:
@@ -306,6 +314,12 @@ class Block:
             members.append(Member(number, self.document_of(number), passage, self.metadata(number)))
         return members
 
+    def check(self) -> None:
+        """Raises `Damaged` unless the signs and bodies match their checksums."""
+        for number in list(self._place_of)[:: _run_length(self.outline.size)]:
+            if not self.passage(number):
+                raise self._table.damaged(f"passage {number} differs from its checksum")
+
     def _totals(self, steps: np.ndarray) -> np.ndarray:
         """Running totals that start again with each document."""
         totals = steps.cumsum()
@@ -331,8 +345,7 @@ class Block:
 
     def _unchecked(self, place: int) -> Stored:
         kind, offset, length, start, line = (column[place] for column in self._layout)
-        page, marks = self._pages[place], self._marks[place]
-        bodies = self._plain if kind == Kind.PLAIN else self._bodies
+        bodies = self._bodies if kind == Kind.CODED else self._plain
         signs = self._signs[place * self._sign_bytes : (place + 1) * self._sign_bytes]
         body, is_blank = bodies[offset : offset + length], place in self.outline.blank
-        return Stored(Kind(kind), signs, body, start, line, is_blank, page, marks)
+        return Stored(Kind(kind), signs, body, start, line, is_blank, *self._places[place])

@@ -6,17 +6,23 @@ from collections.abc import Iterable
 from .entries import Document, Id, Origin
 
 
-class Catalog:
-    """The documents of an origin that is `gone` are kept, but have no place in `by_id`."""
+def _labels(origin: Origin) -> tuple:
+    return origin.name, origin.id, origin.has_long_ids, origin.is_gone
 
-    def __init__(self, origins: Iterable[Origin], gone: set[int]) -> None:
-        self.origins = {origin.number: origin for origin in origins}
-        self.gone = gone
-        self.by_name = {x.name: x.number for x in self.origins.values() if x.number not in gone}
-        self.documents: dict[int, Document] = {}  # by their first passages, oldest first
-        self.by_id: dict[Id, Document] = {}
+
+class Catalog:
+    """The documents of an origin that is gone are kept, but have no place in `by_id`."""
+
+    def __init__(self, origins: dict[int, Origin], documents: Iterable[Document]) -> None:
+        self.origins = origins
+        self.by_name = {x.name: x for x in origins.values() if not x.gone}
+        self.documents = {each.first: each for each in documents}  # oldest first
+        self.by_id = {self.id_of(x): x for x in self.documents.values() if self.is_visible(x)}
         self.lost_documents = self.lost_origins = 0  # through damage
         self._of_origin: dict[int, dict[int, Document]] = defaultdict(dict)
+        for document in self.documents.values():
+            if document.origin is not None:
+                self._of_origin[document.origin][document.first] = document
         self._highest_int: int | None = None  # `None` if there is none, or it is not known
 
     def origin_of(self, document: Document) -> Origin | None:
@@ -39,11 +45,16 @@ class Catalog:
         return self.has_documents(origin) or bool(origin.original)
 
     def is_visible(self, document: Document) -> bool:
-        return document.origin not in self.gone and not self.is_orphan(document)
+        origin = self.origin_of(document)
+        return not origin.gone if origin else document.origin is None
 
     def ids(self) -> list[Id]:
         """Oldest first."""
         return [self.id_of(each) for each in self.documents.values() if self.is_visible(each)]
+
+    def count_added(self) -> int:
+        """How many documents have no origin."""
+        return len(self.documents) - sum(map(len, self._of_origin.values()))
 
     def next_int(self) -> int:
         if self._highest_int is None:
@@ -53,7 +64,7 @@ class Catalog:
     def can_show(self, origin: Origin) -> bool:
         """Whether its name and its documents' ids are free, or are its own already."""
         holders = (self.by_id.get(each.id_given(origin)) for each in self.documents_of(origin))
-        return self.by_name.get(origin.name, origin.number) == origin.number and all(
+        return self.by_name.get(origin.name, origin).number == origin.number and all(
             not holder or holder.origin == origin.number for holder in holders
         )
 
@@ -69,33 +80,29 @@ class Catalog:
         if document.origin is not None:
             del self._of_origin[document.origin][document.first]
 
-    def put_origin(self, origin: Origin, is_gone: bool) -> None:
-        """Its documents follow it, if it has a new name or has gone or come back."""
+    def put_origin(self, origin: Origin) -> None:
+        """Its documents follow it, if it gives them other ids or has gone or come back."""
         old = self.origins.get(origin.number)
-        was = (old.name, old.id, old.number in self.gone) if old else None
-        following = self.documents_of(origin) if was != (origin.name, origin.id, is_gone) else []
+        following = self.documents_of(origin) if old and _labels(old) != _labels(origin) else []
         for document in following:
             self._hide(document)
-        if old:
-            self.remove_origin(old)
+        if old and not old.gone:
+            del self.by_name[old.name]
         self.origins[origin.number] = origin
-        if is_gone:
-            self.gone.add(origin.number)
-        else:
-            self.by_name[origin.name] = origin.number
+        if not origin.gone and self.by_name.setdefault(origin.name, origin) is not origin:
+            raise ValueError(f"two files would have the name {origin.name!r}")
         for document in following:
             self._show(document)
 
     def remove_origin(self, origin: Origin) -> None:
-        if origin.number not in self.gone:
+        if not self.origins.pop(origin.number).gone:
             del self.by_name[origin.name]
-        self.gone.discard(origin.number)
-        del self.origins[origin.number]
 
     def _show(self, document: Document) -> None:
         if self.is_visible(document):
             key = self.id_of(document)
-            self.by_id[key] = document
+            if self.by_id.setdefault(key, document) is not document:
+                raise ValueError(f"two documents would have the id {key!r}")
             if isinstance(key, int) and self._highest_int is not None:
                 self._highest_int = max(self._highest_int, key)
 

@@ -1,37 +1,44 @@
-"""Writing format 2: one transaction's changes to documents, origins, blocks and word lists."""
+"""`Change`: one transaction's changes to documents, origins, blocks and word lists."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from .blocks import Member, has_room, in_blocks, write_block
 from .coding import Coded
-from .entries import Document, Id, Origin
+from .entries import INTEGER_IDS, Document, Id, Origin, Stored
 from .packing import to_json
-from .snapshot import Store, write_state
-from .word_lists import Contents, Pairs, WordList
+from .snapshot import Snapshot
+from .state import row_of
+from .word_lists import Contents, WordList, contents_of
 
 # A longer list is smaller for each passage and quicker to search, but slower to change.
 PASSAGES_PER_WORD_LIST = 16384
 _MOST_GROWTH = 16  # a change rewrites at most so many times its own passages' words, in a merge
-_HIGHEST_INT = 2**63 - 1
 
 
 class Change:
-    """It alters the store's catalog at once, and its passages and state in `finish`."""
+    """It adds and relabels. Its `discard` methods are for `erasure.erase` alone.
 
-    def __init__(self, store: Store) -> None:
-        self._store, self.state, self.catalog = store, store.state, store.catalog
-        self._blocks, self._words = store.tables["blocks"], store.tables["words"]
+    It alters the snapshot's catalog at once, and its passages and state by the end of `finish`.
+    """
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        """Raises `Damaged` if any of the catalog is lost."""
+        self.snapshot, self.state = snapshot, snapshot.state
+        self.catalog = snapshot.whole_catalog()
+        self._blocks, self._words = snapshot.blocks, snapshot.words
         self._state_before = to_json(vars(self.state))
         self._added: dict[Document, Coded] = {}
-        self._erased: list[Document] = []
+        self._unwritten = 0  # passages
+        self._discarded: list[Document] = []
+        self._changed_origins: set[int] = set()
 
     def next_int(self) -> int:
         """The id after the highest int in use. Raises `ValueError` if there is none."""
-        if (key := self.catalog.next_int()) > _HIGHEST_INT:
-            raise ValueError(f"no id of 64 bits comes after {_HIGHEST_INT}; pass ids")
+        if (key := self.catalog.next_int()) not in INTEGER_IDS:
+            raise ValueError(f"no id of 64 bits comes after {key - 1}; pass ids")
         return key
 
     def add(
@@ -41,94 +48,113 @@ class Change:
         origin: Origin | None = None,
         row: int | None = None,
     ) -> None:
-        """Store a document, in place of any that has its id. `origin` must be stored."""
+        """Store a document. Its `origin` must be stored, and its id must be free."""
         first, size = self.state.next_passage, len(coded.passages)
-        number = origin.number if origin else None
-        document = Document(first, size, key, number, row, coded.line_end)
-        old = self.catalog.by_id.get(document.id_given(origin))
-        if old and self.catalog.is_visible(document):
-            self.erase(old)
-            if old.origin != number and (former := self.catalog.origin_of(old)):
-                self.put_origin(former._replace(is_partial=True), [] if old.is_file else None)
-        self.state.next_passage += size
+        document = Document(
+            first, size, key, origin.number if origin else None, row, coded.line_end
+        )
         self.catalog.add(document)
+        self.state.next_passage += size
         self._added[document] = coded
+        self._unwritten += size
+        if self._unwritten >= PASSAGES_PER_WORD_LIST:  # so that a huge table needs little memory
+            self.write_passages()
 
-    def erase(self, document: Document) -> None:
-        self.catalog.remove(document)
-        if not self._added.pop(document, None):
-            self._erased.append(document)
+    def put_origin(self, origin: Origin, original: Sequence[bytes] = ()) -> Origin:
+        """Store a new origin, or relabel the one with its number. Returns it as stored.
 
-    def put_origin(
-        self, origin: Origin, original: list[bytes] | None = None, is_gone: bool | None = None
-    ) -> Origin:
-        """Store it, and return it as stored. One with no number takes that of its namesake.
-
-        Args:
-            origin: its own `original` is ignored.
-            original: the file's compressed parts, or `None` to keep any that are stored.
-            is_gone: whether to hide its documents, or `None` to leave them as they are.
+        `original` is the file's compressed parts. An origin that has some already keeps those.
         """
-        number = origin.number or self.catalog.by_name.get(origin.name) or self.state.next_origin
-        self.state.next_origin = max(self.state.next_origin, number + 1)
-        old = self.catalog.origins.get(number)
+        old = self.catalog.origins.get(origin.number)
         rows = old.original if old else None
-        if original is not None:
-            rows = self._replace_original(rows, original)
-        origin = origin._replace(number=number, original=rows)
-        is_gone = number in self.catalog.gone if is_gone is None else is_gone
-        self.catalog.put_origin(origin, is_gone)
-        self._store.tables["origins"].write(number, self._store.pack_origin(origin))
+        if original and not rows:
+            rows = [self.state.next_original + place for place in range(len(original))]
+            self.state.next_original += len(rows)
+            for row, part in zip(rows, original, strict=True):
+                self.snapshot.originals.write(row, part)
+        origin = origin._replace(number=origin.number or self.state.next_origin, original=rows)
+        self.state.next_origin = max(self.state.next_origin, origin.number + 1)
+        if origin != old:
+            self.catalog.put_origin(origin)
+            self._changed_origins.add(origin.number)
         return origin
 
-    def erase_origin(self, origin: Origin) -> None:
-        """With all that came from it."""
-        origin = self.catalog.origins[origin.number]
-        for document in self.catalog.documents_of(origin):
-            self.erase(document)
-        self._replace_original(origin.original, [])
-        self.catalog.remove_origin(origin)
-        self._store.tables["origins"].delete(origin.number)
+    def recode(self, passages: Mapping[int, tuple[Stored, Stored]]) -> None:
+        """Give passages another form of the same text. Each number has the old form and the new.
 
-    def finish(self) -> None:
-        numbers = itertools.chain.from_iterable(each.numbers for each in self._erased)
-        erased = np.sort(np.fromiter(numbers, np.int64))
-        self._erase_from_blocks(erased)
-        self._erase_from_word_lists(erased)
+        One that is no longer as it was, through another writer, is left alone.
+        """
+        remaining = set(passages)
+        for number in sorted(passages):
+            if number in remaining and self.snapshot.has_passage(number):
+                members = self._take_block(number)
+                for place, member in enumerate(members):
+                    old, new = passages.get(member.number, (None, member.passage))
+                    members[place] = (
+                        member._replace(passage=new) if old == member.passage else member
+                    )
+                    remaining.discard(member.number)
+                for block in in_blocks(members):
+                    write_block(self._blocks, block)
+
+    def discard_document(self, document: Document) -> None:
+        self.catalog.remove(document)
+        if not self._added.pop(document, None):
+            self._discarded.append(document)
+
+    def discard_original(self, number: int) -> None:
+        origin = self.catalog.origins[number]
+        for row in origin.original or ():
+            self.snapshot.originals.delete(row)
+        self.catalog.put_origin(origin._replace(original=None))
+        self._changed_origins.add(number)
+
+    def discard_origin(self, number: int) -> None:
+        """One that holds nothing any more."""
+        self.catalog.remove_origin(self.catalog.origins[number])
+        self._changed_origins.add(number)
+
+    def write_passages(self) -> None:
+        """Bring the blocks and word lists up to date, so that the snapshot can read them."""
+        numbers = itertools.chain.from_iterable(each.numbers for each in self._discarded)
+        discarded = np.sort(np.fromiter(numbers, np.int64))
+        self._remove_from_blocks(discarded)
+        self._remove_from_word_lists(discarded)
         if members := list(self._new_members()):
             self._write_blocks(members, must_fit=members[:1])
             for contents in self._new_word_lists():
                 self._write_word_list(contents)
-        state, catalog = self.state, self.catalog
-        state.passages += sum(document.size for document in self._added) - len(erased)
-        state.documents, state.visible = len(catalog.documents), len(catalog.by_id)
-        state.origins, state.gone = len(catalog.origins), sorted(catalog.gone)
-        if to_json(vars(state)) != self._state_before:
-            write_state(self._store.tables["state"], state)
-        self._store.forget_passages()
+        self.state.passages += len(members) - len(discarded)
+        self._added, self._unwritten, self._discarded = {}, 0, []
+        self.snapshot.forget_passages()
 
-    def _replace_original(self, old_rows: list[int] | None, parts: list[bytes]) -> list[int] | None:
-        table = self._store.tables["originals"]
-        for number in old_rows or ():
-            table.delete(number)
-        rows = [self.state.next_original + place for place in range(len(parts))]
-        self.state.next_original += len(parts)
-        for number, part in zip(rows, parts, strict=True):
-            table.write(number, part)
-        return rows or None
+    def finish(self) -> None:
+        self.write_passages()
+        state, catalog, home = self.state, self.catalog, self.snapshot.home
+        if home and home != state.home:  # any origin may have followed the index
+            state.home = home
+            self._changed_origins.update(catalog.origins)
+        state.documents, state.visible = len(catalog.documents), len(catalog.by_id)
+        state.origins, state.added = len(catalog.origins), catalog.count_added()
+        tables = self.snapshot.state_tables
+        tables.write_origins(catalog.origins, set(map(row_of, self._changed_origins)))
+        if to_json(vars(state)) != self._state_before:
+            tables.write_state(state)
 
     def _take_block(self, passage: int) -> list[Member]:
         """Delete the block that has this passage, and return what it held."""
-        block = self._store.block_of(passage)
+        block = self.snapshot.block_of(passage)
         members = block.members()
         self._blocks.delete(block.outline.number)
-        self._store.forget_passages()
+        self.snapshot.forget_passages()
         return members
 
-    def _erase_from_blocks(self, erased: np.ndarray) -> None:
-        while len(erased):
-            members = self._take_block(int(erased[0]))
-            own, erased = np.split(erased, [erased.searchsorted(members[-1].number, "right")])
+    def _remove_from_blocks(self, discarded: np.ndarray) -> None:
+        while len(discarded):
+            members = self._take_block(int(discarded[0]))
+            own, discarded = np.split(
+                discarded, [discarded.searchsorted(members[-1].number, "right")]
+            )
             unwanted = set(own.tolist())
             if left := [member for member in members if member.number not in unwanted]:
                 self._write_blocks(left, must_fit=left)
@@ -147,11 +173,11 @@ class Change:
                 metadata = coded.metadata if number == document.first else None
                 yield Member(number, document, passage, metadata)
 
-    def _erase_from_word_lists(self, erased: np.ndarray) -> None:
+    def _remove_from_word_lists(self, discarded: np.ndarray) -> None:
         by_list = {}
-        while len(erased):
-            first = self._words.number_before(int(erased[-1]) + 1) or 0
-            erased, by_list[first] = np.split(erased, [erased.searchsorted(first)])
+        while len(discarded):
+            first = self._words.number_before(int(discarded[-1]) + 1) or 0
+            discarded, by_list[first] = np.split(discarded, [discarded.searchsorted(first)])
         for first in sorted(by_list):
             contents = WordList(first, self._words.read(first)).contents()
             self._words.delete(first)
@@ -166,9 +192,7 @@ class Change:
         )
         while batch := list(itertools.islice(terms, PASSAGES_PER_WORD_LIST)):
             numbers, own_terms = zip(*batch, strict=True)
-            passages = np.repeat(numbers, list(map(len, own_terms)))
-            pairs = Pairs(np.concatenate(own_terms, dtype=np.int64), passages)
-            yield Contents(numbers[0], len(batch), pairs)
+            yield contents_of(numbers, own_terms)
 
     def _write_word_list(self, contents: Contents) -> None:
         """It takes in the lists before it that are not far longer, so few are ever short."""

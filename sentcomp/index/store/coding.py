@@ -1,8 +1,8 @@
-"""Texts to stored passages and back. The model or zstd takes each, whichever is the smaller."""
+"""Texts to stored passages and back, in three steps: words, signs, and then records."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import zstandard
@@ -10,29 +10,19 @@ import zstandard
 from ...records.codec import RecordCodec
 from ...records.framing import DamagedRecord
 from ...runtime.batches import in_batches
-from ..text.cutting import Cut, Landmarks, cut
-from ..text.passages import line_end_of
+from ..text.cutting import Landmarks, cut
+from ..text.passages import line_end_of, with_heading
 from ..text.words import listed_terms
 from .entries import Kind, Stored
 from .metadata import Metadata
 
-PASSAGES_PER_BATCH = 512  # a few seconds of work, which is the most that a kill can lose
+PASSAGES_PER_BATCH = 512  # a few seconds of the model's work, which is the most that a kill wastes
 _ZSTD_LEVEL = 6  # only to judge by
 _GAIN_FROM_NEIGHBOURS = 0.8  # measured on source files: a block's frame against each file's own
 _BEYOND_THE_MODEL = 0.14  # a share of the text's length; on prose the model reaches about 0.19
 
-Label = TypeVar("Label")
-
-
-class Job(NamedTuple, Generic[Label]):
-    """A document to be coded."""
-
-    label: Label  # the caller's, which comes back with the result
-    text: str
-    known: Mapping[str, Stored] | None = None  # passages that need not be coded again, by text
-    metadata: Metadata | None = None
-    landmarks: Landmarks = Landmarks()
-    work: float | None = None  # its share of the progress bar, if that is not its length
+Known = Mapping[tuple[str, str], Stored]  # passages that need no coding, by heading and text
+Item = TypeVar("Item")
 
 
 class Coded(NamedTuple):
@@ -44,122 +34,137 @@ class Coded(NamedTuple):
     metadata: Metadata | None = None
 
 
-class _Piece(NamedTuple):
-    passage: Cut
-    coded: Coded  # of its document, so far
-    known: Stored | None
-    work: float
+def in_passage_batches(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Each batch ends with the item that fills it. `size` counts an item's passages."""
+    batch, total = [], 0
+    for item in items:
+        batch.append(item)
+        if (total := total + size(item)) >= PASSAGES_PER_BATCH:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
 
 
-def _zstd_bytes(texts: Iterable[str]) -> int:
-    return len(zstandard.compress("".join(texts).encode(), _ZSTD_LEVEL))
+def terms_of(passage: Stored, text: str) -> np.ndarray:
+    return np.fromiter(() if passage.is_blank else listed_terms(passage.heading, text), np.int32)
 
 
-def _distinct(documents: Iterable[list[str]]) -> list[str]:
-    return list(dict.fromkeys(itertools.chain.from_iterable(documents)))
+def _zstd_bytes(passages: Iterable[Stored]) -> int:
+    return len(zstandard.compress(b"".join(each.body for each in passages), _ZSTD_LEVEL))
 
 
 class Coder:
     def __init__(self, codec: RecordCodec) -> None:
         self.codec = codec
 
-    def code(
-        self, jobs: Iterable[Job[Label]], advance: Callable[[int], object]
-    ) -> Iterator[list[tuple[Label, Coded]]]:
-        """The documents that each batch finishes, in order. `advance` is told of the work done.
+    def prepare(
+        self,
+        text: str,
+        landmarks: Landmarks | None = None,
+        metadata: Metadata | None = None,
+        known: Known | None = None,
+    ) -> Coded:
+        """Cut a document and list its words, without running the model."""
+        coded = Coded([], [], line_end_of(text), metadata)
+        no_signs = bytes(self.codec.sign_bytes)
+        for each in cut(text, landmarks or Landmarks()):
+            is_blank = each.is_data or not each.text.strip()
+            kind, signs, body = Kind.PLAIN if is_blank else Kind.BARE, no_signs, each.text.encode()
+            old = known.get((each.heading, each.text)) if known and not is_blank else None
+            if old and not old.is_blank:
+                kind, signs, body = old.kind, old.signs, old.body
+            place = each.start, each.line, is_blank, each.page, each.lines, each.heading
+            coded.passages.append(passage := Stored(kind, signs, body, *place))
+            coded.terms.append(terms_of(passage, each.text))
+        return coded
+
+    def sign(self, passages: Sequence[Stored]) -> list[Stored]:
+        """The same passages, with signs for those that had none."""
+        bare = {
+            x: with_heading(x.heading, x.body.decode()) for x in passages if x.kind == Kind.BARE
+        }
+        texts = list(dict.fromkeys(bare.values()))
+        signs = dict(zip(texts, map(bytes, self.codec.signs(texts)), strict=True))
+        return [
+            each._replace(kind=Kind.SIGNED, signs=signs[bare[each]]) if each in bare else each
+            for each in passages
+        ]
+
+    def shrink(self, documents: Sequence[Sequence[Stored]]) -> list[Stored]:
+        """The passages of each in turn. The model or zstd takes each document, whichever is better.
 
         Raises:
             FloatingPointError: a passage's record did not give it back.
         """
-        finished: list[tuple[Label, Coded]] = []
+        waiting = [[x for x in own if x.kind == Kind.SIGNED] for own in documents]
+        zstd_sizes = [_GAIN_FROM_NEIGHBOURS * _zstd_bytes(own) for own in waiting]
+        # Logs shrink so far that the model, which is slow on them, need not try.
+        worth_trying = [
+            size > _BEYOND_THE_MODEL * sum(len(each.body.decode()) for each in own)
+            for size, own in zip(zstd_sizes, waiting, strict=True)
+        ]
+        tried = itertools.chain.from_iterable(itertools.compress(waiting, worth_trying))
+        records = self._to_records(tried)
+        model_sizes = [sum(len(records.get(x, x).body) for x in own) for own in waiting]
+        # Short documents may share so much that zstd wins on them only when they are together.
+        together = _zstd_bytes(itertools.chain.from_iterable(waiting))
+        all_plain = together < sum(map(min, zstd_sizes, model_sizes))
+        chosen = {
+            each: records[each]
+            for own, zstd_size, model_size in zip(waiting, zstd_sizes, model_sizes, strict=True)
+            for each in (() if all_plain or model_size > zstd_size else own)
+            if each in records and len(records[each].body) <= len(each.body)
+        }
+        if self.decode(list(chosen.values())) != [each.body.decode() for each in chosen]:
+            raise FloatingPointError("a record did not give its passage back, so it was not stored")
+        return [
+            chosen.get(x) or x._replace(kind=Kind.PLAIN) if x.kind == Kind.SIGNED else x
+            for x in itertools.chain.from_iterable(documents)
+        ]
 
-        def pieces() -> Iterator[_Piece]:
-            for job in jobs:
-                coded = Coded([], [], line_end_of(job.text), job.metadata)
-                rate = 1 if job.work is None else job.work / max(len(job.text), 1)
-                for passage in cut(job.text, job.landmarks):
-                    if passage.start + len(passage.text) == len(job.text):
-                        finished.append((job.label, coded))
-                    yield _Piece(
-                        passage, coded, self._known(passage, job), rate * len(passage.text)
-                    )
-
-        for batch in in_batches(pieces(), PASSAGES_PER_BATCH):
-            unknown = (piece for piece in batch if not piece.known)
-            by_document = itertools.groupby(unknown, lambda piece: id(piece.coded))
-            fresh = self._store([[each.passage.text for each in own] for _, own in by_document])
-            for (text, start, line, page, lines, is_data, _), coded, known, _ in batch:
-                kind, signs, body, *_ = known or next(fresh)
-                is_blank = is_data or not text.strip()
-                coded.passages.append(Stored(kind, signs, body, start, line, is_blank, page, lines))
-                coded.terms.append(
-                    np.fromiter(() if is_blank else listed_terms("", text), np.int32)
-                )
-            advance(round(sum(piece.work for piece in batch)))
-            if finished:
-                yield finished.copy()
-                finished.clear()
+    def complete(
+        self, documents: Sequence[Coded], advance: Callable[[int], object], shrink: bool = True
+    ) -> list[Coded]:
+        """Take prepared documents through the other steps. `advance` is told of the bytes done."""
+        placed = ((place, x) for place, coded in enumerate(documents) for x in coded.passages)
+        done: list[Stored] = []
+        for batch in in_batches(placed, PASSAGES_PER_BATCH):
+            places, passages = zip(*batch, strict=True)
+            signed = self.sign(passages)
+            done += self.shrink(grouped(places, signed)) if shrink else signed
+            advance(sum(len(each.body) for each in passages))
+        remaining = iter(done)
+        return [x._replace(passages=[next(remaining) for _ in x.passages]) for x in documents]
 
     def decode(self, stored: Sequence[Stored | None]) -> list[str | None]:
         """Each passage's text, or `None` if it is missing or is not a record."""
         distinct = [passage for passage in dict.fromkeys(stored) if passage]
-        coded = [passage for passage in distinct if passage.kind == Kind.CODED]
-        texts = self._from_records([passage.signs + passage.body for passage in coded])
-        text_of: dict[Stored | None, str | None] = dict(zip(coded, texts, strict=True))
-        text_of |= {each: each.body.decode() for each in distinct if each.kind == Kind.PLAIN}
+        text_of: dict[Stored | None, str | None]
+        text_of = {each: each.body.decode() for each in distinct if each.kind != Kind.CODED}
+        for coded in in_batches((x for x in distinct if x.kind == Kind.CODED), PASSAGES_PER_BATCH):
+            texts = self._from_records([passage.signs + passage.body for passage in coded])
+            text_of.update(zip(coded, texts, strict=True))
         return [text_of.get(passage) for passage in stored]
 
-    def _known(self, passage: Cut, job: Job[Label]) -> Stored | None:
-        """What it is stored as, if the model need not see it."""
-        if passage.is_data:
-            return Stored(Kind.PLAIN, bytes(self.codec.sign_bytes), passage.text.encode())
-        known = job.known.get(passage.text) if job.known else None
-        return None if known and known.is_data else known
+    def _to_records(self, passages: Iterable[Stored]) -> dict[Stored, Stored]:
+        listed = list(passages)
+        forms = list(dict.fromkeys((each.body, each.signs) for each in listed))
+        texts, signs = [body.decode() for body, _ in forms], [own for _, own in forms]
+        bodies = dict(zip(forms, self.codec.to_records_given(texts, signs), strict=True))
+        return {x: x._replace(kind=Kind.CODED, body=bodies[x.body, x.signs]) for x in listed}
 
     def _from_records(self, records: list[bytes]) -> list[str | None]:
         try:
-            return list(self.codec.from_records(records, searchable=True)) if records else []
+            return list(self.codec.from_records(records, searchable=True))
         except DamagedRecord:
             if len(records) == 1:
                 return [None]
         middle = len(records) // 2
         return self._from_records(records[:middle]) + self._from_records(records[middle:])
 
-    def _store(self, documents: list[list[str]]) -> Iterator[Stored]:
-        """For the passages of each document in turn."""
-        zstd_sizes = [_GAIN_FROM_NEIGHBOURS * _zstd_bytes(own) for own in documents]
-        # Logs shrink so far that the model, which is slow on them, need not try.
-        worth_trying = [
-            size > _BEYOND_THE_MODEL * sum(map(len, own))
-            for size, own in zip(zstd_sizes, documents, strict=True)
-        ]
-        coded = self._by_model(_distinct(itertools.compress(documents, worth_trying)))
-        stored = coded | self._plain([text for text in _distinct(documents) if text not in coded])
 
-        model_sizes = [sum(len(stored[text].body) for text in own) for own in documents]
-        # Short documents may share so much that zstd wins on them only when they are together.
-        together = _zstd_bytes(itertools.chain.from_iterable(documents))
-        all_plain = together < sum(map(min, zstd_sizes, model_sizes))
-        chosen = []
-        for own, zstd_size, model_size in zip(documents, zstd_sizes, model_sizes, strict=True):
-            for text in own:
-                plain = Stored(Kind.PLAIN, stored[text].signs, text.encode())
-                is_smaller = model_size <= zstd_size and len(stored[text].body) <= len(plain.body)
-                chosen.append((text, stored[text] if is_smaller and not all_plain else plain))
-        if self.decode([passage for _, passage in chosen]) != [text for text, _ in chosen]:
-            raise FloatingPointError("a passage did not come back, so it was not stored")
-        return (passage for _, passage in chosen)
-
-    def _by_model(self, texts: list[str]) -> dict[str, Stored]:
-        records = self.codec.to_records(texts, searchable=True)
-        head = self.codec.sign_bytes
-        return {
-            text: Stored(Kind.CODED, record[:head], record[head:])
-            for text, record in zip(texts, records, strict=True)
-        }
-
-    def _plain(self, texts: list[str]) -> dict[str, Stored]:
-        return {
-            text: Stored(Kind.PLAIN, row.tobytes(), text.encode())
-            for text, row in zip(texts, self.codec.signs(texts), strict=True)
-        }
+def grouped(documents: Iterable[object], passages: Iterable[Stored]) -> list[list[Stored]]:
+    """Runs of passages that have the same document."""
+    runs = itertools.groupby(zip(documents, passages, strict=True), lambda pair: pair[0])
+    return [[passage for _, passage in run] for _, run in runs]

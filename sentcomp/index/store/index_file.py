@@ -1,41 +1,20 @@
-"""`IndexFile`: an index of either format, with the model that reads it. The commands share it."""
+"""`IndexFile`: an open index, with the model that reads it."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
-from . import format_1
-from .catalog import Catalog
+from . import migration
 from .changes import Change
-from .coding import PASSAGES_PER_BATCH, Coder
-from .database import Damaged, Database
-from .entries import Choices, Document, Origin, Stored
-from .format_1 import Format1
-from .metadata import Metadata
-from .snapshot import State, Store, create
+from .coding import Coder
+from .database import FORMAT_VERSION, Database, InterruptedWrite
+from .snapshot import Snapshot
+from .state import State, create
+from .turns import turn
 
-Reader = Store | Format1
-
-
-class Read(NamedTuple):
-    """A document as it was read. A damaged passage is `None` in both lists."""
-
-    document: Document
-    origin: Origin | None
-    passages: list[Stored | None]
-    texts: list[str | None]
-    metadata: Metadata
-
-    @property
-    def text(self) -> str | None:
-        """`None` if any of it is damaged."""
-        return None if None in self.texts else "".join(filter(None, self.texts))
-
-    def known(self) -> dict[str, Stored]:
-        """Its sound passages, by their text."""
-        pairs = zip(self.texts, self.passages, strict=True)
-        return {text: passage for text, passage in pairs if text is not None and passage}
+NEAREST_NAME = ".sentcomp.index"
 
 
 class IndexFile:
@@ -46,20 +25,16 @@ class IndexFile:
             ValueError: it is damaged or not an index, or belongs to other weights.
         """
         self.database, self.path, self.coder = database, database.path, coder
-        self._reader: tuple[object, Reader] | None = None  # with the version that it is of
-        codec = coder.codec
+        self.real_path = self.path.resolve()  # the working folder may change
+        self.home = None if str(self.path) == ":memory:" else str(self.real_path.parent)
+        self._loaded: tuple[object, Snapshot] | None = None  # with the version that it is of
+        self._stand_in: Database | None = None
         try:
-            if database.format() is None:
-                if database.is_read_only:
-                    raise _blank(self.path)
-                create(database, State(codec.name, codec.fingerprint, gitignore=True))
-            with self.reading() as reader:
-                name, weights = reader.model
-            if weights not in codec.known_fingerprints:
-                raise ValueError(
-                    f"{self.path}: was written by other weights ({name!r}, {weights}), not these "
-                    f"({codec.fingerprint}); name that model"
-                )
+            try:
+                self._check_model(database)
+            except InterruptedWrite:
+                with closing(database.copy()) as undone:
+                    self._check_model(undone)
         except BaseException:
             database.close()
             raise
@@ -68,109 +43,126 @@ class IndexFile:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.database.close()
+        self.close()
+
+    def close(self) -> None:
+        with self.database.lock:
+            self._unload()
+            self.database.close()
 
     @contextmanager
-    def reading(self) -> Iterator[Reader]:
-        """A view that does not change. What it has loaded is kept until the file does."""
-        with self.database.reading():
-            version = self.database.version()
-            if not self._reader or self._reader[0] != version:
-                self._reader = None
-                kind = Format1 if self.database.format() == 1 else Store
-                self._reader = version, kind(self.database, self.coder.codec.sign_bytes)
-            yield self._reader[1]
+    def reading(self) -> Iterator[Snapshot]:
+        """A view that does not change. What it has loaded is kept until the file does.
+
+        A file of an older format, or with a write that may not be undone, is read through a copy.
+        """
+        database, version = self.database, object()
+        with database.lock, ExitStack() as transaction:
+            try:
+                transaction.enter_context(database.reading())
+                version, is_interrupted = database.version(), False
+            except InterruptedWrite:
+                version, is_interrupted = database.file_path.stat().st_mtime_ns, True
+            if not self._loaded or self._loaded[0] != version:
+                self._unload()
+                if is_interrupted or database.format() != FORMAT_VERSION:
+                    self._stand_in = self._readable_copy()
+                self._loaded = version, self.snapshot_of(self._stand_in or database)
+            yield self._loaded[1]
 
     @contextmanager
     def changing(self) -> Iterator[Change]:
-        """One transaction, on a file of format 2."""
+        """One transaction, on a file of today's format."""
         with self.database.lock:
-            with self.database.writing(), self.reading() as store:
-                assert isinstance(store, Store)
-                self.whole_catalog()
-                change = Change(store)
+            with self.database.writing(), self.reading() as snapshot:
+                assert not self._stand_in
+                change = Change(snapshot)
                 yield change
                 change.finish()
                 writes, others_writes = self.database.version()
-            self._reader = (writes + 1, others_writes), store  # it has kept up with this change
+            self._loaded = (writes + 1, others_writes), snapshot  # it has kept up with this change
 
-    def choices(self) -> Choices:
-        with self.reading() as reader:
-            return reader.state.choices() if isinstance(reader, Store) else Choices()
+    @contextmanager
+    def taking_turn(self, is_patient: bool = False) -> Iterator[None]:
+        """Keep other runs that write waiting, and this one's other threads too."""
+        database = self.database
+        database.check_writable()
+        with turn(self.real_path, is_patient) if database.is_shared else database.lock:
+            yield
 
-    def whole_catalog(self) -> Catalog:
-        """Raises `Damaged` if any of it is lost."""
-        with self.reading() as reader:
-            catalog = reader.catalog
-        if catalog.lost_documents or catalog.lost_origins:
-            lost = max(catalog.lost_documents, catalog.lost_origins)
-            raise Damaged(self.path, f"the ids of {lost:,} document(s) are lost")
-        return catalog
+    def upgrade(self) -> None:
+        """Bring an older file to today's format, whole or not at all. Raises `Damaged`."""
+        if self.database.format() != FORMAT_VERSION:
+            with self.database.only_writer():
+                if self.database.format() != FORMAT_VERSION:  # another process may have been first
+                    self.database.check_structure()
+                    with closing(migration.converted(self.database, self.coder, True)) as draft:
+                        self.snapshot_of(draft).check()
+                        self.database.become(draft)
 
-    def read(self, catalog: Catalog, documents: Iterable[Document]) -> Iterator[Read]:
-        """These documents of the catalog, of which short ones are decoded together.
+    def frozen(self) -> "IndexFile":
+        """A private copy in today's format, in which long work sees one state and delays nobody."""
+        with self.reading():
+            copy = IndexFile((self._stand_in or self.database).copy(), self.coder)
+        copy.home = self.home
+        return copy
 
-        The file is not held between batches. A document that another process replaces meanwhile
-        comes as it now is, and one that it removes is left out.
-        """
-        remaining = iter(documents)
-        while batch := self._fetch(catalog, remaining):
-            stored = [passage for read in batch for passage in read.passages]
-            starts = range(0, len(stored), PASSAGES_PER_BATCH)
-            runs = (self.coder.decode(stored[x : x + PASSAGES_PER_BATCH]) for x in starts)
-            texts = (text for run in runs for text in run)
-            for read in batch:
-                read.texts.extend(next(texts) for _ in read.passages)
-                expected = read.document.checksum
-                if expected is not None and expected != format_1.checksum(read.text or ""):
-                    read.texts[:] = [None] * len(read.passages)
-                yield read
+    def snapshot_of(self, database: Database) -> Snapshot:
+        """Of this file's own database, or of one that stands for it."""
+        return Snapshot(database, self.coder.codec.sign_bytes, self.home)
 
-    def _fetch(self, listed: Catalog, documents: Iterator[Document]) -> list[Read]:
-        """Some of them, with no texts as yet."""
-        batch, size = [], 0
-        with self.reading() as reader:
-            catalog = reader.catalog
-            for wanted in documents:
-                document: Document | None = wanted
-                if catalog.documents.get(wanted.first) != wanted:
-                    is_named = not listed.is_orphan(wanted)
-                    document = catalog.by_id.get(listed.id_of(wanted)) if is_named else None
-                if document:
-                    metadata: Metadata = {}
-                    with suppress(Damaged):  # its first passage is then lost as well
-                        metadata = reader.metadata(document.first)
-                    passages = list(map(reader.passage, document.numbers))
-                    batch.append(
-                        Read(document, catalog.origin_of(document), passages, [], metadata)
-                    )
-                    size += document.size
-                if size >= PASSAGES_PER_BATCH:
-                    break
-        return batch
+    def _readable_copy(self) -> Database:
+        copy = self.database.copy()
+        if copy.format() == FORMAT_VERSION:
+            return copy
+        with closing(copy):
+            return migration.converted(copy, self.coder, False)
 
+    def _unload(self) -> None:
+        if self._stand_in:
+            self._stand_in.close()
+        self._loaded = self._stand_in = None
 
-def _blank(path: Path) -> ValueError:
-    return ValueError(f"{path}: is empty, and not an index; make one with `sentcomp index`")
+    def _check_model(self, database: Database) -> None:
+        codec = self.coder.codec
+        if database.format() is None:
+            if self.database.is_read_only:
+                raise ValueError(
+                    f"{self.path}: is empty, and not an index; make one with `sentcomp index`"
+                )
+            create(database, State(codec.name, codec.fingerprint, self.home))
+        name, weights = migration.model_of(database)
+        if weights not in codec.known_fingerprints:
+            raise ValueError(
+                f"{self.path}: was written by other weights ({name!r}, {weights}), not these "
+                f"({codec.fingerprint}); name that model"
+            )
 
 
-def refuse_folder(path: Path) -> None:
+def open_file(path: Path, coder: Coder, read_only: bool, salvage: bool = False) -> IndexFile:
+    """`salvage` is that of `Database`."""
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder; an index is one file")
-
-
-def check_exists(path: Path) -> None:
-    refuse_folder(path)
-    if not path.is_file():
+    if read_only and not path.is_file():
         raise FileNotFoundError(f"{path}: no such index; make one with `sentcomp index`")
+    return IndexFile(Database(path, salvage, is_read_only=read_only), coder)
 
 
-def check_is_index(path: Path) -> None:
-    """For the commands that only read, which must never make one. Raises if it is not."""
-    check_exists(path)
-    database = Database(path, salvage=True)
+def is_index(path: str | Path) -> bool:
+    """Whether this is a file that starts as an index does."""
+    if not os.path.isfile(path):  # noqa: PTH113, for a path raises if it is too long
+        return False
     try:
-        if database.format() is None:
-            raise _blank(path)
-    finally:
-        database.close()
+        with closing(Database(Path(path), salvage=True, is_read_only=True)) as database:
+            return database.has_our_mark()
+    except InterruptedWrite:
+        return True
+    except (OSError, ValueError):
+        return False
+
+
+def nearest_index(folder: str | Path = ".") -> Path | None:
+    """The `.sentcomp.index` in this folder or in the closest one above it, if there is any."""
+    start = Path(folder).resolve()
+    candidates = (each / NEAREST_NAME for each in (start, *start.parents))
+    return next(filter(Path.is_file, candidates), None)

@@ -1,4 +1,4 @@
-"""The ways that format 2 turns values into bytes: parts, series of numbers, JSON and checksums."""
+"""The ways that an index turns values into bytes: parts, series of numbers, JSON and checksums."""
 
 import itertools
 import json

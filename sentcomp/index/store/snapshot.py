@@ -1,76 +1,25 @@
-"""Reading format 2. docs/index-format.md describes it, and `changes.py` writes it."""
+"""`Snapshot`: reading an index as it is at one time. docs/index-format.md describes the file."""
 
 import contextlib
-import dataclasses
 import functools
 import itertools
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import zstandard
 
-from ..query.filters import Column
 from ..text.file_names import FileNames
 from .blocks import Block, Outline, read_metadata
 from .catalog import Catalog
 from .database import Damaged, Database
-from .entries import Base, Choices, Document, Origin, Searchable, Stored
+from .entries import Document, Origin, Searchable, Stored
 from .metadata import Metadata
-from .packing import pack_json, to_json, unpack_json
-from .tables import COLUMNS, Table, create_tables, set_page_layout
+from .relocation import moved_bases, moved_source
+from .state import StateTables
+from .tables import Table
 from .word_lists import WordList
 
-_STATE_ROWS = (1, 2)  # nothing can be read without it, so it is kept twice
-_USUAL_FIELDS = Origin._fields[:6]  # stored in a list; the others are named, if they are set
-
-
-@dataclasses.dataclass
-class State:
-    """What concerns the whole index. Its counts show when a row has vanished."""
-
-    model: str
-    weights: str  # their fingerprint
-    keep_missing: bool = False
-    gitignore: bool = False
-    exclude: list[str] = dataclasses.field(default_factory=list)
-    next_passage: int = 1
-    next_origin: int = 1
-    next_original: int = 1
-    documents: int = 0
-    visible: int = 0  # the documents that are not gone
-    origins: int = 0
-    passages: int = 0
-    bases: list[list] = dataclasses.field(default_factory=list)
-    gone: list[int] = dataclasses.field(default_factory=list)  # origins
-
-    def choices(self) -> Choices:
-        return Choices(self.keep_missing, self.gitignore, tuple(self.exclude))
-
-    def remember(self, choices: Choices) -> None:
-        self.keep_missing, self.gitignore = choices.keep_missing, choices.gitignore
-        self.exclude = list(choices.exclude)
-
-
-def _only(fields: Iterable[str], values: dict) -> dict:
-    """Less any keys that a later release has added."""
-    return {name: values[name] for name in fields if name in values}
-
-
-def write_state(table: Table, state: State) -> None:
-    packed = pack_json(vars(state))
-    for number in _STATE_ROWS:
-        table.write(number, packed)
-
-
-def create(database: Database, state: State) -> None:
-    """Make a blank file an index, unless another process has just done so."""
-    set_page_layout(database)
-    with database.writing():
-        if database.format() is None:
-            create_tables(database)
-            write_state(Table(database, "state"), state)
+Column = tuple[np.ndarray, list]  # places among the documents that can be found, and their values
 
 
 class _Scan(NamedTuple):
@@ -81,45 +30,51 @@ class _Scan(NamedTuple):
     files: dict[int, int]  # as `Outline.files`
 
 
-class Store:
-    """The file at one time, for use inside a transaction. Any method may raise `Damaged`."""
+class Snapshot:
+    """For use inside a transaction. Any method may raise `Damaged`."""
 
-    def __init__(self, database: Database, sign_bytes: int) -> None:
-        self.database, self._sign_bytes = database, sign_bytes
-        self.tables = {name: Table(database, name) for name in COLUMNS}
-        self.state = self._read_state()
+    def __init__(self, database: Database, sign_bytes: int, home: str | None) -> None:
+        """`home` is the folder that the index is in now, if it is in one."""
+        self.sign_bytes, self.home = sign_bytes, home
+        self.state_tables = StateTables(database)
+        self.blocks, self.words = Table(database, "blocks"), Table(database, "words")
+        self.originals = Table(database, "originals")
+        self.state = self.state_tables.read_state()
         self._block: Block | None = None  # the last that was read
         self._columns: dict[str, Column] = {}
-
-    @property
-    def model(self) -> tuple[str, str]:
-        """The name and the fingerprint of the weights."""
-        return self.state.model, self.state.weights
-
-    def count(self) -> int:
-        return self.state.visible
+        if home and self.state.home not in (None, home):
+            self._follow_the_index(home)
 
     def forget_passages(self) -> None:
         """After a change, which keeps only the catalog and the state up to date."""
         self._block, self._columns = None, {}
-        for name in ("_scan", "word_lists", "file_names"):
+        for name in ("_scan", "word_lists", "file_names", "document_origins"):
             vars(self).pop(name, None)
+
+    @functools.cached_property
+    def origins(self) -> dict[int, Origin]:
+        """Those that can still be read, by their numbers."""
+        return self.state_tables.read_origins(self.state)
 
     @functools.cached_property
     def catalog(self) -> Catalog:
         """All that can still be read. It counts the rest."""
-        origins = []
-        for number, (sealed,) in self.tables["origins"].rows(self.state.next_origin, "data"):
-            with contextlib.suppress(Damaged):
-                origins.append(self._origin(number, sealed))
-        catalog = Catalog(origins, set(self.state.gone))
-        for number, (sealed,) in self.tables["blocks"].rows(self.state.next_passage, "outline"):
-            with contextlib.suppress(Damaged):
-                for document in Outline(self.tables["blocks"], number, sealed).documents():
-                    catalog.add(document)
+        catalog = Catalog(self.origins, (x for y in self.outlines() for x in y.documents()))
         catalog.lost_origins = self.state.origins - len(catalog.origins)
         catalog.lost_documents = self.state.documents - len(catalog.documents)
         return catalog
+
+    def whole_catalog(self) -> Catalog:
+        """Raises `Damaged` if any of it is lost."""
+        if lost := max(self.catalog.lost_documents, self.catalog.lost_origins):
+            raise self.blocks.damaged(f"the ids of {lost:,} document(s) are lost")
+        return self.catalog
+
+    def outlines(self) -> Iterator[Outline]:
+        """Those that can still be read."""
+        for number, (sealed,) in self.blocks.rows(self.state.next_passage, "outline"):
+            with contextlib.suppress(Damaged):
+                yield Outline(self.blocks, number, sealed)
 
     @property
     def searchable(self) -> Searchable:
@@ -127,9 +82,12 @@ class Store:
 
     @functools.cached_property
     def _scan(self) -> _Scan:
-        table, state, gone = self.tables["blocks"], self.state, set(self.state.gone)
+        table, state = self.blocks, self.state
+        if len(self.origins) != state.origins:
+            raise table.damaged("a file's name is missing")
+        gone = {number for number, origin in self.origins.items() if origin.gone}
         numbers, firsts = np.empty(state.passages, np.int64), np.empty(state.passages, np.int64)
-        signs = np.empty((state.passages, self._sign_bytes), np.uint8)
+        signs = np.empty((state.passages, self.sign_bytes), np.uint8)
         seen = kept = previous = 0
         blocks: list[int] = []
         files: dict[int, int] = {}
@@ -154,20 +112,24 @@ class Store:
         return _Scan(Searchable(numbers[:kept], firsts[:kept], signs[:kept]), blocks, files)
 
     @functools.cached_property
+    def document_origins(self) -> np.ndarray:
+        """The number of the origin of each document that can be found, or 0 if it has none."""
+        origins = np.zeros(len(self.searchable.sizes), np.int64)
+        for outline in self.outlines() if self.origins else ():
+            documents, can_be_found = self.searchable.documents_of(outline.document_firsts)
+            origins[documents] = np.array([x or 0 for x in outline.origins()])[can_be_found]
+        return origins
+
+    @functools.cached_property
     def file_names(self) -> FileNames:
-        table, files = self.tables["origins"], self._scan.files
-        rows = table.rows(self.state.next_origin, "data") if files else ()
-        names = {number: json.loads(table.unseal(number, data))[0] for number, (data,) in rows}
-        if not names.keys() >= set(files.values()):
-            raise table.damaged("a file's name is missing")
-        return FileNames({first: names[origin] for first, origin in files.items()})
+        return FileNames({first: self.origins[x].name for first, x in self._scan.files.items()})
 
     def columns(self, keys: set[str]) -> dict[str, Column]:
         """Every document's values for these keys of its metadata, and perhaps for others."""
         firsts: dict[str, list[np.ndarray]] = {key: [] for key in keys - self._columns.keys()}
         values: dict[str, list] = {key: [] for key in firsts}
         for number in self._scan.blocks if firsts else ():
-            for group in read_metadata(self.tables["blocks"], number):
+            for group in read_metadata(self.blocks, number):
                 for key in firsts.keys() & group.columns.keys():
                     firsts[key].append(group.firsts)
                     values[key] += group.columns[key]
@@ -176,7 +138,7 @@ class Store:
                 np.concatenate(own) if own else []
             )
             found = itertools.compress(values[key], can_be_found.tolist())
-            self._columns[key] = Column(documents, list(found))
+            self._columns[key] = documents, list(found)
         return self._columns
 
     def metadata(self, first: int) -> Metadata:
@@ -185,21 +147,25 @@ class Store:
 
     @functools.cached_property
     def word_lists(self) -> list[WordList]:
-        table = self.tables["words"]
-        rows = table.rows(self.state.next_passage, "data")
-        lists = {number: WordList(number, table.unseal(number, data)) for number, (data,) in rows}
+        rows = self.words.rows(self.state.next_passage, "data")
+        lists = {number: WordList(number, self.words.unseal(number, x)) for number, (x,) in rows}
         if sum(each.passages for each in lists.values()) != self.state.passages:
-            raise table.damaged("a list of words is missing")
+            raise self.words.damaged("a list of words is missing")
         return [lists[number] for number in sorted(lists)]
 
     def block_of(self, number: int) -> Block:
         """The one that has this passage."""
-        if not self._block or number not in self._block:
-            table = self.tables["blocks"]
-            self._block = Block(table, table.number_before(number + 1) or 0, self._sign_bytes)
-            if number not in self._block:
-                raise table.damaged(f"passage {number} is missing")
+        if not self.has_passage(number) or not self._block:
+            raise self.blocks.damaged(f"passage {number} is missing")
         return self._block
+
+    def has_passage(self, number: int) -> bool:
+        """It may have been erased."""
+        if not self._block or number not in self._block:
+            start = self.blocks.number_before(number + 1)
+            if start and not (self._block and self._block.outline.number == start):
+                self._block = Block(self.blocks, start, self.sign_bytes)
+        return self._block is not None and number in self._block
 
     def passage(self, number: int) -> Stored | None:
         """`None` if it is damaged."""
@@ -211,55 +177,28 @@ class Store:
     def document_of(self, number: int) -> tuple[Document, Origin | None]:
         """That of a passage, without reading the whole catalog."""
         document = self.block_of(number).document_of(number)
-        if document.origin is None:
-            return document, None
-        (sealed,) = self.tables["origins"].get(document.origin, "data")
-        return document, self._origin(document.origin, sealed)
+        if document.origin is not None and document.origin not in self.origins:
+            raise self.blocks.damaged("a file's name is missing")
+        return document, self.origins.get(document.origin or 0)
 
     def original(self, origin: Origin) -> list[bytes]:
         """The file's bytes in parts, each of them compressed."""
-        return list(map(self.tables["originals"].read, origin.original or ()))
+        return list(map(self.originals.read, origin.original or ()))
 
     def check(self) -> None:
         """Test every checksum, without decoding."""
-        table = self.tables["blocks"]
-        for number in _STATE_ROWS:
-            self.tables["state"].read(number)
-        for number, _ in table.rows(self.state.next_passage):
-            Block(table, number, self._sign_bytes).members()
-        for origin in self.catalog.origins.values():
+        self.state_tables.check(self.state)
+        for number, _ in self.blocks.rows(self.state.next_passage):
+            Block(self.blocks, number, self.sign_bytes).check()
+        for origin in self.whole_catalog().origins.values():
             self.original(origin)
         _ = self.searchable, self.word_lists
         self.forget_passages()
 
-    def pack_origin(self, origin: Origin) -> bytes:
-        """Its base becomes a place in the state's list, which grows if need be."""
-        values = origin._asdict()
-        if origin.base:
-            if list(origin.base) not in self.state.bases:
-                self.state.bases.append(list(origin.base))
-            values["base"] = self.state.bases.index(list(origin.base))
-        del values["number"]
-        usual = [values.pop(name) for name in _USUAL_FIELDS]
-        unusual = {name: x for name, x in values.items() if x != Origin._field_defaults[name]}
-        return to_json([*usual, unusual] if unusual else usual)
-
-    def _origin(self, number: int, sealed: bytes) -> Origin:
-        values = json.loads(self.tables["origins"].unseal(number, sealed))
-        usual, unusual = values[: len(_USUAL_FIELDS)], values[len(_USUAL_FIELDS) :] or [{}]
-        fields = dict(zip(_USUAL_FIELDS, usual, strict=True)) | _only(Origin._fields, unusual[0])
-        if fields["base"] is not None:
-            fields["base"] = Base(*self.state.bases[fields["base"]])
-        return Origin(**fields, number=number)
-
-    def _read_state(self) -> State:
-        try:
-            packed = self.tables["state"].read(_STATE_ROWS[0])
-        except Damaged:
-            packed = self.tables["state"].read(_STATE_ROWS[1])
-        return State(**_only(State.__annotations__, unpack_json(packed)))
-
-
-def original_blocks(parts: Iterable[bytes]) -> Iterator[bytes]:
-    """A file's bytes, from what `Store.original` gave."""
-    return map(zstandard.decompress, parts)
+    def _follow_the_index(self, home: str) -> None:
+        """In memory only. The next change saves it."""
+        moved = moved_bases(self.origins.values(), self.state.home or home, home)
+        for number, origin in self.origins.items():
+            if origin.base in moved:
+                self.origins[number] = origin._replace(base=moved[origin.base], is_guess=True)
+        self.state.sources = [moved_source(source, moved) for source in self.state.sources]

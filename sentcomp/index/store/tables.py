@@ -1,4 +1,4 @@
-"""Format 2's tables. Each row is a number and some blobs, which carry their own checksums."""
+"""An index's tables. Each row is a number and some blobs, which carry their own checksums."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,13 +6,12 @@ from .database import APPLICATION_ID, FORMAT_VERSION, Damaged, Database
 from .packing import seal, unseal
 
 COLUMNS = {
-    "state": ("data",),
-    "origins": ("data",),
+    "catalog": ("data",),
+    "spare": ("data",),
     "blocks": ("outline", "signs", "layout", "bodies"),
     "words": ("data",),
     "originals": ("data",),
 }
-_PADDED = ("blocks", "words", "originals")  # those that hold text, or reveal it
 _PAGE_BYTES = 1024  # so that a small index stays small
 # From SQLite's file format: what an overflow page holds, and the least of a row that stays behind.
 _OVERFLOW_BYTES, _LEAST_LOCAL_BYTES = _PAGE_BYTES - 4, (_PAGE_BYTES - 12) * 32 // 255 - 23
@@ -23,16 +22,15 @@ def create_tables(database: Database) -> None:
     """Inside a transaction, on a blank file that `set_page_layout` has seen."""
     with database.scratch() as sql:
         for name, columns in COLUMNS.items():
-            blobs = ", ".join(("padding", *columns) if name in _PADDED else columns)
+            blobs = ", ".join(("padding", *columns))
             sql.execute(f"CREATE TABLE {name} (number INTEGER PRIMARY KEY, {blobs})")
         sql.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
 def set_page_layout(database: Database) -> None:
-    with database.scratch() as sql:
-        sql.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
-        sql.execute("PRAGMA auto_vacuum = FULL")
+    database.patiently(f"PRAGMA page_size = {_PAGE_BYTES}")
+    database.patiently("PRAGMA auto_vacuum = FULL")
 
 
 def _padding(blobs: Sequence[bytes]) -> bytes:
@@ -67,8 +65,7 @@ class Table:
 
     def put(self, number: int, *blobs: bytes) -> None:
         row = {"number": number, **dict(zip(COLUMNS[self.name], blobs, strict=True))}
-        if self.name in _PADDED:
-            row["padding"] = _padding(blobs)
+        row["padding"] = _padding(blobs)
         names, marks = ", ".join(row), ", ".join(f":{name}" for name in row)
         with self._database.scratch() as sql:
             sql.execute(f"REPLACE INTO {self.name} ({names}) VALUES ({marks})", row)

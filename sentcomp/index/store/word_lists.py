@@ -85,6 +85,13 @@ class Contents(NamedTuple):
         return self.pairs.where(~(is_common & only_counted[places])), counts * only_counted
 
 
+def contents_of(numbers: Sequence[int], terms: Sequence[np.ndarray]) -> Contents:
+    """A list of the passages with these numbers, which ascend, from the terms of each."""
+    passages = np.repeat(numbers, list(map(len, terms)))
+    pairs = Pairs(np.concatenate(terms, dtype=np.int64), passages)
+    return Contents(numbers[0], len(numbers), pairs)
+
+
 def _bucket(terms: np.ndarray, places: np.ndarray) -> list[bytes]:
     """For sorted pairs, whose terms count from the start of the bucket."""
     distinct, starts, counts = np.unique(terms, return_index=True, return_counts=True)

@@ -3,11 +3,10 @@
 import itertools
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from operator import itemgetter
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-from ..store.entries import LineMarks, Stored
 from .base64_text import base64_spans
 from .outline import Headings, Span, outline
 from .passages import LONGEST_WHOLE, line_end_of, passages
@@ -20,22 +19,15 @@ _LONGEST_HEADING = 160
 _TITLE_LINES = re.compile(r".*+(?:\n[-=~^]{3,}+)?\s*+")
 
 
+LineMarks = tuple[tuple[int, int], ...]  # from each of these characters on, a line of the file
+
+
 class Landmarks(NamedTuple):
     """What ties the words that were read out of a file to that file."""
 
     page_starts: tuple[int, ...] = ()  # in characters
     lines: LineMarks = ()
     headings: Headings = ()
-
-    @classmethod
-    def of(cls, stored: Iterable[Stored]) -> Self:
-        """Those that a document's passages were cut by."""
-        page_starts: list[int] = []
-        lines: list[tuple[int, int]] = []
-        for passage in stored:
-            page_starts += [passage.start] * (passage.page - len(page_starts))
-            lines += ((passage.start + offset, line) for offset, line in passage.lines)
-        return cls(tuple(page_starts), tuple(lines))
 
     def lines_within(self, start: int, stop: int) -> LineMarks:
         """The marks of a passage, counted from its start."""

@@ -9,7 +9,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from ..store.entries import LineMarks
+from .cutting import LineMarks
 from .passages import line_end_of, sentences
 
 _OPENING_WORDS = 4

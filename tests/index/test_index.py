@@ -13,7 +13,7 @@ from index_kit import SENTENCES, STORY, sql
 from sentcomp import Index, SentComp
 from sentcomp.evaluation import index_bench
 from sentcomp.evaluation.index_filling import fill
-from sentcomp.index.query.filters import parse_filter
+from sentcomp.index.query.filters import Column, parse_filter
 from sentcomp.index.store import blocks, changes, coding, database
 from sentcomp.records.scan import scan
 from sentcomp.reporting.speed import format_index_bench
@@ -184,7 +184,7 @@ def test_files_that_are_not_this_models_index_are_refused(index, causal_run, cod
     with pytest.raises(ValueError, match="writes records"):
         Index(tmp_path / "b", codec)
     sql(tmp_path / "b", "CREATE TABLE mine (x)")
-    sql(index.path, "PRAGMA user_version = 3")
+    sql(index.path, "PRAGMA user_version = 4")
     cases = [(whole[: len(whole) // 2], "damaged"), (b"Plain text. " * 99, "not an index")]
     cases += [(b"x", "not an index")]
     cases += [
@@ -200,7 +200,7 @@ def test_files_that_are_not_this_models_index_are_refused(index, causal_run, cod
 
 def test_readers_work_during_a_write_and_a_second_writer_is_told(index, tiny_base, monkeypatch):
     index.add("A dog.", "a")
-    monkeypatch.setattr(database, "_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(database, "WAIT_SECONDS", 0.05)
     with Index(index.path, tiny_base) as other, index.file.database.writing() as connection:
         connection.execute("DELETE FROM blocks")
         assert other["a"] == other.search("dog")[0].text == "A dog."
@@ -239,6 +239,6 @@ def test_bench_measures_an_index_beside_faiss(
 def test_the_benchmarks_filters_pass_what_they_are_said_to(index):
     fill(index, " ".join(SENTENCES[:9]), 10_000)
     with index.file.reading() as reader:
-        columns = reader.columns({"shelf"})
+        columns = {"shelf": Column(*reader.columns({"shelf"})["shelf"])}
     masks = (parse_filter(where).mask(columns, 1000) for where in index_bench._FILTERS.values())
     assert len(index) == 1000 and [mask.sum() for mask in masks] == [46, 954]

@@ -12,7 +12,9 @@ from conftest import ROOT
 from index_kit import SENTENCES, contents, flip_in, pdf_of, write_files
 
 from sentcomp import Index
-from sentcomp.index.folders import walk as walking
+from sentcomp.index.folders import reading
+from sentcomp.index.store import entries
+from sentcomp.sources import finding
 
 PICTURE = base64.b64encode(random.Random(0).randbytes(9000)).decode()
 PAGE = f"""<html><head><title>Ferries</title>
@@ -111,15 +113,16 @@ def test_an_unreadable_document_is_named_and_what_was_stored_stays(run, folder, 
 
 def test_broken_markup_is_stored_as_text(run, index, tmp_path):
     folder = write_files(tmp_path / "f", {"n.ipynb": '{"cells": [{"source": "A zebra'})
-    for count in (1, 0):
-        outcome = run("index", folder)
-        assert f"{count} document(s) written" in outcome.err and "as plain text" in outcome.err
+    assert "as plain text" in run("index", folder).err
+    assert "0 document(s) written" in run("index", folder).err
     assert places(index, "cells") == [("f/n.ipynb", None)]
 
 
 def test_files_from_before_their_readers_are_picked_up(run, folder, index, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr(walking, "is_document", lambda _: False)
+        earlier.setattr(reading, "is_document", lambda _: False)
+        earlier.setattr(finding, "is_document", lambda _: False)
+        earlier.setattr(entries, "reader_version", lambda _: 0)
         run("index", folder)
     assert places(index, "colour") and not places(index, "okapi")
     with monkeypatch.context() as bare:

@@ -2,10 +2,8 @@
 
 import json
 import os
-import random
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -14,9 +12,6 @@ from conftest import ROOT
 from index_kit import SENTENCES, STORY, contents, flip_in, write_files
 
 from sentcomp import Index
-from sentcomp.index.folders.ignoring import leave_out_ignored
-from sentcomp.index.folders.walk import Argument
-from sentcomp.index.store.entries import Choices
 from sentcomp.runtime import terminal
 
 PROJECT = {
@@ -34,49 +29,6 @@ TABLE = "text,team\nA dog.,red\nA horse.,blue\n"
 @pytest.fixture
 def project(tmp_path):
     return write_files(tmp_path / "p", PROJECT)
-
-
-def wanted(folder, *globs):
-    paths = [x for x in folder.rglob("*") if x.is_file() and "/.git" not in x.as_posix()]
-    argument = Argument(str(folder), None, str(folder), paths, is_folder=True)
-    leave_out_ignored(argument, Choices(gitignore=not globs, exclude=globs))
-    return {path.relative_to(folder).as_posix() for path in argument.paths}
-
-
-@pytest.mark.skipif(not shutil.which("git"), reason="git is the reference")
-def test_gitignore_files_are_read_as_git_reads_them(tmp_path):
-    folders = ["", "a/", "b/", "a/a/", "a/b/", "b/a/", "a/b/c/"]
-    write_files(tmp_path, {x + y: "" for x in folders for y in ("x.log", "y.txt", "c d", "#z")})
-    patterns = ["*.log", "x.*", "/y.txt", "a", "a/", "/a", "b/", "a/b", "a/*", "a/**", "**/b", "*"]
-    patterns += ["*/", "a/**/x.log", "c?d", "c", "\\#z", "#z", "[xy].txt ", "a/b/*.txt", "a/**/"]
-    git = ["git", "-C", tmp_path, "-c", f"core.excludesFile={os.devnull}"]
-    subprocess.run([*git, "init", "-q"], check=True)
-    rng = random.Random(0)
-    for _ in range(40):
-        files = {
-            f"{folder}.gitignore": rng.choice(["\n", "\r\n"]).join(
-                rng.choice(["", "!"]) + x for x in rng.sample(patterns, rng.randrange(5))
-            )
-            for folder in ("", "a/", "a/b/")
-        }
-        write_files(tmp_path, files)
-        listed = subprocess.check_output([*git, "ls-files", "-oz", "--exclude-standard"], text=True)
-        assert wanted(tmp_path) == set(listed.split("\0")) - {"", *files}, files
-
-
-def test_a_repositorys_rules_reach_its_folders_unless_they_ignore_the_one_named(project):
-    write_files(project, {"sub/x.log": "", "node_modules/y.log": "", "sub/.gitignore": "[z-a]\n\\"})
-    assert "x.log" in wanted(project / "sub")
-    (project / ".git").mkdir()
-    assert wanted(project / "sub") == {"private/b.md"}
-    assert wanted(project / "node_modules") == {"x/LICENSE", "y.log"}
-
-
-@pytest.mark.parametrize("glob", ["private", "private/", "sub/private/*", "p/sub/private", "pr*"])
-def test_a_glob_may_start_at_any_folder(glob, project):
-    assert wanted(project, "nothing") - wanted(project, glob) == {"sub/private/b.md"}
-    assert wanted(project / "sub", glob) == {"keep.log"}
-    assert "sub/private/b.md" in wanted(project, glob, "!b.md")
 
 
 def test_an_index_remembers_what_to_ignore_and_keeps_what_it_had(run, project, index, tmp_path):
@@ -143,14 +95,14 @@ def test_progress_counts_the_bytes_to_be_read(run, tmp_path, monkeypatch):
     monkeypatch.setattr(terminal.Progress, "close", lambda bar: bars.append((bar.n, bar.total)))
     files = {"wide.txt": STORY.encode("utf-16"), "t.csv": TABLE.encode(), "x.bin": bytes(99)}
     run("index", write_files(tmp_path / "f", files))
-    assert bars[-1] == (sum(map(len, files.values())),) * 2
+    assert (sum(map(len, files.values())),) * 2 in bars
 
 
-def test_indexing_shows_one_bar_and_not_those_of_its_steps(run, tmp_path, monkeypatch):
+def test_indexing_shows_a_bar_for_each_pass_and_not_those_of_its_steps(run, tmp_path, monkeypatch):
     monkeypatch.setattr(terminal, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(terminal, "_SECONDS_BETWEEN_LOG_LINES", 0)
     shown = run("index", write_files(tmp_path / "f", {"a.txt": STORY})).err
-    assert "Indexing:   0%" in shown and "Indexing: 100%" in shown
+    assert all(f"{x}: 100%" in shown for x in ("Indexing", "Learning meanings", "Shrinking"))
     assert "Encoding" not in shown and "records" not in shown
 
 

@@ -54,7 +54,7 @@ def test_no_flipped_bit_gives_a_wrong_answer(run, five, tmp_path):
     "place",
     [
         *(("blocks", column) for column in ("outline", "signs", "layout", "bodies")),
-        *((table, "data") for table in ("state", "origins", "words", "originals")),
+        *((table, "data") for table in ("catalog", "spare", "words", "originals")),
     ],
 )
 def test_verify_finds_damage_and_the_next_run_mends_it(place, run, five, tmp_path):
@@ -118,7 +118,7 @@ def test_reading_never_turns_a_file_into_an_index(content, run, tmp_path):
 def test_a_full_disk_leaves_an_index_that_the_next_run_completes(
     run, many_files, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(coding, "PASSAGES_PER_BATCH", 50)
+    monkeypatch.setattr(coding, "PASSAGES_PER_BATCH", 6)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (25_000, limits[1]))

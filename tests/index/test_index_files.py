@@ -13,7 +13,7 @@ import pytest
 from index_kit import FILES, SENTENCES, STORY, contents, write_files
 
 from sentcomp import Index
-from sentcomp.index.store import coding
+from sentcomp.index.store import changes
 from sentcomp.index.store.entries import Origin
 
 NOTES = {"a.txt": b"The dog left.", "b.txt": b"A horse saw the river.", "sub/c.txt": b"A ferry."}
@@ -124,7 +124,8 @@ def test_without_originals_only_the_text_is_kept(run, extracted, tmp_path):
     found = extracted()
     assert found.keys() == {"records.jsonl", "f/a.txt.gz"}
     assert gzip.decompress(found["f/a.txt.gz"]) == b"A dog." and b"a.txt\0" in found["f/a.txt.gz"]
-    run("index", folder)
+    assert "0 document(s) written" in run("index", folder).err and extracted() == found
+    run("index", folder, "--originals")
     assert extracted().items() >= under("f", contents(folder)).items()
 
 
@@ -199,9 +200,9 @@ def test_a_file_that_is_cut_to_nothing_is_kept(run, notes, extracted):
 
 
 def test_files_that_are_out_of_reach_stay(run, notes, index, tmp_path, monkeypatch):
-    (notes / "linked").symlink_to(write_files(tmp_path / "disk", {"d.txt": "A storm."}))
-    run("index", notes)
-    (tmp_path / "disk").rename(tmp_path / "away")
+    run("index", write_files(notes, {"linked/d.txt": "A storm."}))
+    shutil.rmtree(notes / "linked")
+    (notes / "linked").symlink_to(tmp_path / "unmounted")
     scandir = os.scandir
 
     def refusing(path):  # a test may run as root, whom no mode stops
@@ -257,7 +258,8 @@ def test_a_renamed_folder_is_not_coded_again(run, notes, index, extracted, coded
     renamed = write_files(notes.rename(tmp_path / "jottings"), {"a.txt": "Edited."})
     run("index", renamed)
     assert coded == ["Edited."] and len(index) == 6 and index["jottings/t.csv#2"] == "A horse."
-    assert extracted("--gone").keys() == {*under("jottings", contents(renamed)), "records.jsonl"}
+    assert extracted().keys() == {*under("jottings", contents(renamed)), "records.jsonl"}
+    assert NOTES["a.txt"] in extracted("--gone").values()  # the rename was only a guess
 
 
 def test_a_renamed_file_needs_no_flags_and_a_rotated_log_no_coding(run, index, coded, tmp_path):
@@ -274,10 +276,10 @@ def test_nothing_goes_until_its_replacement_is_saved(run, notes, index, monkeypa
     run("index", notes)
     write_files((notes / "sub").rename(notes / "moved"), {"c.txt": "Edited."})
 
-    def fail(*_):
-        raise OSError(28, "No space left on device", "a.index")
+    def fail(*_, **__):
+        raise OSError(28, "No space left on device", str(index.path))
 
-    monkeypatch.setattr(coding.Coder, "_store", fail)
+    monkeypatch.setattr(changes.Change, "add", fail)
     run("index", notes, "--prune").fails_with("make room")
     assert index["notes/sub/c.txt"] == "A ferry."
 
