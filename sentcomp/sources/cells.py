@@ -4,7 +4,7 @@ import base64
 import datetime
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
@@ -25,7 +25,7 @@ _NUMBERS = {
 _MONTHS = "january february march april may june july august september october november december"
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(\d{4}|\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?"
-    r"([-/. ]) ?(\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?[.,]?\2 ?(\d{4}|\d\d?)"
+    r"([-/. ]) ?(\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?[.,]?[-/. ] ?(\d{4}|\d\d?)"
     r"(?:(?:t|,? )(\d\d?):(\d\d)(:\d\d(?:\.\d+)?)? ?([ap]m)? ?(z|utc|gmt|[-+]\d\d:?\d\d)?)?"
 )
 
@@ -52,11 +52,8 @@ def _date(cell: str, is_day_first: bool) -> str | None:
     with suppress(ValueError, StopIteration):
         named = (n for n, name in enumerate(_MONTHS.split(), 1) if name.startswith(month))
         century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
-        text = str(
-            datetime.date(
-                century + int(year), next(named) if month.isalpha() else int(month), int(day)
-            )
-        )
+        month = next(named) if month.isalpha() else month
+        text = str(datetime.date(century + int(year), int(month), int(day)))
         if hour:
             hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
             zone = re.sub("[a-z]+", "Z", zone or "")
@@ -66,8 +63,11 @@ def _date(cell: str, is_day_first: bool) -> str | None:
 
 
 _DATES = {"day": partial(_date, is_day_first=True), "month": partial(_date, is_day_first=False)}
-_OTHERS = {point: partial(_number, point=point) for point in ".,"} | {
-    "bool": {"true": True, "false": False}.get
+_AMOUNTS = {point: partial(_number, point=point) for point in ".,"}
+_ALL: dict[str, Callable[[str], Any]] = {
+    **_DATES,
+    **_AMOUNTS,
+    "bool": {"true": True, "false": False}.get,
 }
 
 
@@ -76,31 +76,31 @@ class ColumnType:
 
     def __init__(self, delimiter: str | None) -> None:
         """Without a delimiter, the format has numbers of its own, and text can only be a date."""
-        self._ways: dict[str, Callable[[str], Any]] = {**_DATES, **(_OTHERS if delimiter else {})}
-        self._delimiter, self._units, self._doubt = delimiter, set[str](), ""
-        self._is_blank = True
+        self._ways: Mapping[str, Callable[[str], Any]] = _ALL if delimiter else _DATES
+        self._delimiter, self._units, self._is_blank = delimiter, set[str](), True
+        self._doubtful = ""  # a cell that two of the ways read differently
 
     def add(self, cell: str) -> None:
         if self._ways and (plain := _plain(cell)) not in _NOT_GIVEN:
-            values = {name: way(plain) for name, way in self._ways.items() if len(plain) < 60}
+            self._units.update(map(str.strip, _UNIT.findall(plain[:60])))
+            could_fit = len(plain) < 60 and len(self._units) < 2
+            values = {name: way(plain) for name, way in self._ways.items() if could_fit}
+            self._ways = {name: self._ways[name] for name in values if values[name] is not None}
+            self._doubtful = plain if len(set(values.values()) - {None}) > 1 else self._doubtful
             self._is_blank = False
-            self._units.update(map(str.strip, _UNIT.findall(plain)))
-            values = {
-                name: x for name, x in values.items() if x is not None and len(self._units) < 2
-            }
-            self._ways = {name: self._ways[name] for name in values}
-            if len(set(values.values())) > 1:
-                self._doubt = f"{cell!r} could be {' or '.join(map(str, values.values()))}"
 
     def settle(self) -> str | None:
         """Choose one, after the last cell. If two would differ it stays text, and this says why."""
-        # Where commas part the columns they are no decimal marks. Elsewhere 1.234 may be either.
-        if "." in self._ways and self._delimiter == ",":
-            self._ways = {".": self._ways["."]}
-        if len(self._ways) < 2 or not self._doubt:
+        # Those who write decimal commas part their columns with semicolons, or at least not commas.
+        hints_at_commas = self._delimiter == ";" or (
+            self._delimiter != "," and "," in self._doubtful
+        )
+        if len(self._ways) < 2 or not self._doubtful or ("." in self._ways and not hints_at_commas):
             return None
+        values = " or ".join(str(way(self._doubtful)) for way in self._ways.values())
+        cure = "save the table with commas" if "." in self._ways else "put the year first"
         self._ways = {}
-        return f"{self._doubt}; write it as you mean it"
+        return f"{self._doubtful!r} could be {values}; {cure}"
 
     def value(self, cell: str) -> object:
         for way in () if self._is_blank else self._ways.values():

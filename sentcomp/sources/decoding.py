@@ -13,12 +13,7 @@ from ..runtime.terminal import logger
 from .files import ByteFile
 from .limits import MAX_ROW_CHARACTERS
 
-# Those in use today. With all that chardet knows, more short texts are misread.
-_ENCODINGS = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 big5hkscs cp932 cp949
-    euc_jis_2004 gb18030 iso2022_jp_2 cp866 cp874 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256
-    cp1257 cp1258 koi8-r koi8-u iso8859-2 iso8859-5 iso8859-7 iso8859-8""".split()
-_WESTERN_LEAD = 0.02  # in confidence; English with a "£" or an "ï" fits every Latin code page
-_TERMINAL_CODES = re.compile(rb"\x1b(?=\x00?[\[\]]|\(B\x1b)|[\x07\x08\x1a]|(?<=[^\0]{3})\0(?!.?\0)")
+_WESTERN_LEAD = 0.05  # in confidence; English with a "£" or an "ï" fits every Latin code page
 # UTF-32 comes first, because its little-endian mark begins with UTF-16's.
 _MARKS = {"\ufeff".encode(x): x for x in "utf-32-le utf-32-be utf-8 utf-16-le utf-16-be".split()}
 
@@ -54,18 +49,25 @@ def marked_encoding(head: bytes) -> str | None:
 
 def guess_encoding(file: ByteFile) -> str | None:
     """`None` if it is binary. It is judged from where it first is more than ASCII."""
-    import chardet  # a search that finds no new file does not wait for it
+    head, late = file.head(), itertools.dropwhile(bytes.isascii, file.blocks())
+    sample = head if b"\0" in head else b"".join(itertools.islice(late, 2)) or head
+    # chardet takes a log's colours for binary, and UTF-8 with one stray byte for a code page.
+    text = sample.decode("utf-8", "ignore")
+    accents, strays = (
+        len(text) - len(text.encode("ascii", "ignore")),
+        len(sample) - len(text.encode()),
+    )
+    if strays <= accents / 2 and head.count(0) <= len(head) / 10 and head[:5] != b"%PDF-":
+        return "utf-8"
+    import chardet
 
-    telling = itertools.dropwhile(lambda x: x.isascii() and b"\0" not in x, file.blocks())
-    sample = b"".join(itertools.islice(telling, 2)) or file.head()
-    # A log's colours would make it binary, and a stray byte would make all of UTF-8 a code page.
-    sample = sample if b"\n\0" in sample else _TERMINAL_CODES.sub(b" ", sample)
-    as_utf_8 = sample.decode("utf-8", "ignore")
-    accents = len(as_utf_8) - len(as_utf_8.encode("ascii", "ignore"))
-    sample = as_utf_8.encode() if len(sample) - len(as_utf_8.encode()) <= accents / 2 else sample
-    guesses = chardet.detect_all(sample, True, compat_names=False, include_encodings=_ENCODINGS)
-    best = max(guesses, key=lambda x: x["confidence"] + _WESTERN_LEAD * (x["encoding"] == "cp1252"))
-    return best["encoding"] and standard_name(best["encoding"].replace("ascii", "utf-8"))
+    in_use = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
+    guesses = chardet.detect_all(
+        sample, True, encoding_era=in_use, compat_names=False, prefer_superset=True
+    )
+    lead = _WESTERN_LEAD * (len({byte for byte in set(sample) if byte > 127}) < 3)
+    best = max(guesses, key=lambda x: x["confidence"] + lead * (x["encoding"] == "cp1252"))
+    return best["encoding"] and standard_name(best["encoding"])
 
 
 def decode(data: bytes, *labels: str | None) -> str:
@@ -107,9 +109,8 @@ class TextFile(ByteFile):
     def lines(self) -> Iterator[str]:
         """Each line with its line end. A line over the limit for a row raises `ValueError`."""
         with self.open() as file:
-            for number, line in enumerate(
-                iter(lambda: file.readline(MAX_ROW_CHARACTERS + 1), ""), 1
-            ):
+            lines = iter(lambda: file.readline(MAX_ROW_CHARACTERS + 1), "")
+            for number, line in enumerate(lines, 1):
                 if len(line) > MAX_ROW_CHARACTERS:
                     raise ValueError(
                         f"{self.name}, line {number}: over the limit of "
@@ -131,15 +132,14 @@ def inspect_text(file: ByteFile, encoding: str | None = None, is_markup: bool = 
     Raises:
         ValueError: the file is binary or damaged, or is not in the encoding.
     """
-    size, named, marked = (
-        file.measure(),
-        encoding and standard_name(encoding),
-        marked_encoding(file.head()),
-    )
+    size, marked = file.measure(), marked_encoding(file.head())
+    named = encoding and standard_name(encoding)
     guessed = None if marked else guess_encoding(file)
-    # The flag is for a folder's text, and must not make text of the rest. UTF-16 can look binary.
-    chosen = marked or (named if guessed or "utf-16" in (named or "") else None) or guessed
-    chosen = guessed if is_markup and guessed == "utf-8" else chosen
+    # The flag may be meant for a folder's other files, and must not make text of a binary one.
+    is_binary = not guessed and b"\0" in file.head() and not (named or "").startswith("utf-")
+    chosen = marked or (
+        guessed if is_binary or (is_markup and guessed == "utf-8") else named or guessed
+    )
     fault = _first_fault(file, chosen) if chosen else ": is a binary file; export it as text"
     if chosen and not fault:
         if not (marked or named or is_markup) and chosen != "utf-8":
@@ -158,12 +158,9 @@ def _first_fault(file: ByteFile, encoding: str) -> str | None:
         try:
             text = decoder.decode(block, final=not block)
         except UnicodeDecodeError as error:
-            line += (
-                len(f"{error.object[: error.start].decode(encoding, 'replace')}.".splitlines()) - 1
-            )
-            byte = f"byte 0x{error.object[error.start]:02x}"
-            return (
-                f", line {line}: {byte} is not valid {encoding.upper()}; mend it, or see --encoding"
-            )
+            before = error.object[: error.start].decode(encoding, "replace")
+            line += before.count("\n") or before.count("\r")
+            cause = f"byte 0x{error.object[error.start]:02x} is not valid {encoding.upper()}"
+            return f", line {line}: {cause}; mend it, or pass --encoding"
         line += text.count("\n") or text.count("\r")
     return None

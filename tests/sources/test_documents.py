@@ -177,7 +177,11 @@ def test_an_unreadable_document_is_named_with_its_cause(name, data, cause, save,
         ("a.pdf", pdf(PICTURE, drawn(TEXT)), "1 of 2 pages have only pictures"),
         ("a.epub", epub(None, TEXT), "1 of its chapters are missing"),
         ("a.eml", eml(TEXT, attachments={"b.pdf": b"%PDF-"}), "left out 'b.pdf'"),
-        ("a.mbox", mbox(b"No headers\n", eml(TEXT)), "message 1: left out"),
+        (
+            "a.mbox",
+            mbox(b"Content-Type: application/pkcs7-mime\n\n", eml(TEXT)),
+            "message 1: left out",
+        ),
         ("a.pptx", pptx(None, TEXT), "slide 1 is damaged or missing"),
         ("a.eml", b"X: " + b"a;" * 10**5 + b"\n" + eml(TEXT), "a header is cut"),
     ],
@@ -383,8 +387,8 @@ def test_a_raised_mark_in_open_document_stands_apart():
 
 def test_rtf_keeps_symbols():
     fonts = rb"{\fonttbl{\f0 Arial;}{\f1\ftech\fcharset2 Symbol;}}"
-    body = rb"5 {\f1\fs20 m}g \f1\'b1\f0 2, \u-3987?m, 80{\super 3}"
-    assert paragraphs("a.rtf", rb"{\rtf1%s%s}" % (fonts, body)) == ["5 µg ±2, µm, 80 ³"]
+    body = rb"{\header Draft\par}5 {\f1\fs20 m}g \f1\'b1\f0 2, \u-3987?m, 80{\super 3}"
+    assert paragraphs("a.rtf", rb"{\rtf1%s%s}" % (fonts, body)) == ["Draft", "5 µg ±2, µm, 80 ³"]
 
 
 def pages_of(document):

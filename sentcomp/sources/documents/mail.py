@@ -27,7 +27,7 @@ _ENCODED_WORDS = re.compile(
     r"=\?[^?\s]+\?[BQbq]\?[ ->@-~]*\?=(?:\s*=\?[^?\s]+\?[BQbq]\?[ ->@-~]*\?=)*"
 )
 _SOFT_BREAK = re.compile(r"(?<!^--) \r?\n(?=[^>\r\n])", re.MULTILINE)
-_TRANSFER_ENCODINGS = ("", "7bit", "8bit", "binary", "base64", "quoted-printable", "x-uuencode")
+_TEXT_SUFFIXES = (".txt", ".md", ".csv", ".log")
 _SEALED = {  # they hold the body itself
     "application/pgp-encrypted": "is encrypted",
     "application/pkcs7-mime": "is encrypted or signed as opaque S/MIME",
@@ -48,6 +48,8 @@ class _Message(Message):
 
     def get_content_type(self) -> str:
         kind = super().get_content_type()
+        if kind.startswith("message/") and kind not in ("message/rfc822", "message/global"):
+            return "text/plain"  # such as the reason for a bounce
         is_encoded = self.get("content-transfer-encoding") in ("base64", "quoted-printable")
         return "application/x-mail" if is_encoded and kind.startswith("message/") else kind
 
@@ -55,18 +57,15 @@ class _Message(Message):
 def read(file: ByteFile, reading: Reading) -> Iterator[Part]:
     data = file.read()
     data = (decode(data).encode() if marked_encoding(data) else data).lstrip()
-    message = parse(data if b"\n" in data else data.replace(b"\r", b"\n"))
-    if not message.keys():
+    data = data if b"\n" in data else data.replace(b"\r", b"\n")
+    message = email.message_from_bytes(data, _class=_Message)
+    if not (message.keys() or message.get_unixfrom()):
         raise ValueError("has no headers, so it is not mail; to read it as text, rename it")
     reading.fields = reading.fields or _fields(_headers(message, reading))
-    return message_parts(message, reading)
+    return _parts(message, reading)
 
 
-def parse(data: bytes) -> Message:
-    return email.message_from_bytes(data, _class=_Message)
-
-
-def message_parts(message: Message, reading: Reading) -> Iterator[Part]:
+def _parts(message: Message, reading: Reading) -> Iterator[Part]:
     """A part that cannot be read is left out, with a warning."""
     headers = _headers(message, reading)
     for name, value in headers.items():
@@ -116,14 +115,18 @@ def _body(part: Message, reading: Reading) -> list[Part]:
         return _leaf(part, reading)
     inner = cast(list[Message], part.get_payload())
     if part.get_content_maintype() == "message":
-        return [x for each in inner for x in message_parts(each, reading)]
+        return [x for each in inner for x in _parts(each, reading)]
     if part.get_content_subtype() != "alternative":
         return [x for each in inner for x in _body(each, reading)]
     # The last form is the fullest, and the plain one may only say to open it. A binary is no form.
-    texts = [x for x in inner if x.is_multipart() or re.match("text/(?!cal)", x.get_content_type())]
-    forms = (_body(form, reading) for form in reversed(texts))
-    others = [x for each in inner if each not in texts for x in _leaf(each, reading)]
+    forms = (_body(form, reading) for form in reversed(inner) if _is_text(form))
+    others = [x for each in inner if not _is_text(each) for x in _leaf(each, reading)]
     return next((form for form in forms if "".join(map(str, form)).strip()), []) + others
+
+
+def _is_text(part: Message) -> bool:
+    """A multipart that has no parts has lost its boundary, and is best read as it stands."""
+    return bool(re.match("text/(?!calendar)|multipart/|message/", part.get_content_type()))
 
 
 def _leaf(part: Message, reading: Reading) -> list[Part]:
@@ -132,34 +135,31 @@ def _leaf(part: Message, reading: Reading) -> list[Part]:
     parts: list[Part] = [f"Attachment: {name}"] if name and not is_shown else []
     suffix = ".eml" if kind == "application/x-mail" else mimetypes.guess_extension(kind) or ""
     document = next(filter(is_document, [name, f"{name or 'body'}{suffix}"]), None)
-    # A multipart that has no parts has lost its boundary, and is best read as it stands.
-    is_text = kind.startswith(("text/", "multipart/")) or re.search(
-        r"(?i)\.(txt|md|csv|log)$", name
-    )
     try:
         if cause := _SEALED.get(kind.replace("/x-", "/").replace("/vnd.", "/")):
             raise ValueError(f"it {cause}; save a plain copy from your mail program")
-        if not (is_text or document):
-            if name or re.match("image/|audio/|video/|.*signature", kind):
-                return parts
-            raise ValueError(f"its type is {excerpt(kind)}")
-        data, transfer = (
-            cast(bytes, part.get_payload(decode=True)),
-            part.get("content-transfer-encoding", ""),
-        )
-        is_cut = any(isinstance(x, email.errors.InvalidBase64LengthDefect) for x in part.defects)
-        if is_cut or transfer.replace("-bit", "bit") not in _TRANSFER_ENCODINGS:
-            reading.warnings.append(
-                f"a part is read as it stands: its {excerpt(transfer)} is amiss"
-            )
         if document and kind != "text/html":
-            return parts + reading.inner_parts(document, data)
-        text = decode(data, part.get_content_charset(), reading.encoding)
-        if str(part.get_param("format")).lower() == "flowed":  # a line that ends in a space goes on
-            text = _SOFT_BREAK.sub(
-                "" if str(part.get_param("delsp")).lower() == "yes" else " ", text
-            )
-        return parts + (fragment_parts(text) if kind == "text/html" else [text])
+            parts += reading.inner_parts(document, _payload(part, reading))
+        elif _is_text(part) or kind == "text/calendar" or name.lower().endswith(_TEXT_SUFFIXES):
+            text = decode(_payload(part, reading), part.get_content_charset(), reading.encoding)
+            parts += fragment_parts(text) if kind == "text/html" else [_unflowed(text, part)]
+        elif not name and not re.match("image/|audio/|video/|.*signature", kind):
+            raise ValueError(f"its type is {excerpt(kind)}")
     except ValueError as error:
         reading.warnings.append(f"left out {excerpt(name) if name else 'a message body'}: {error}")
-        return parts
+    return parts
+
+
+def _payload(part: Message, reading: Reading) -> bytes:
+    data, transfer = part.get_payload(decode=True), part.get("content-transfer-encoding", "")
+    is_cut = any(isinstance(x, email.errors.InvalidBase64LengthDefect) for x in part.defects)
+    if is_cut or not re.fullmatch("|[78]-?bit|binary|base64|quoted-printable|.*uue.*", transfer):
+        reading.warnings.append(f"a part is read as it stands: its {excerpt(transfer)} is amiss")
+    return cast(bytes, data)
+
+
+def _unflowed(text: str, part: Message) -> str:
+    """In `format=flowed`, a line that ends with a space goes on in the next."""
+    if str(part.get_param("format")).lower() != "flowed":
+        return text
+    return _SOFT_BREAK.sub("" if str(part.get_param("delsp")).lower() == "yes" else " ", text)

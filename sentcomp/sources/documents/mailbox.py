@@ -29,14 +29,14 @@ def _messages(file: ByteFile) -> Iterator[bytes]:
         text = io.TextIOWrapper(data, marked or "utf-8", "replace" if marked else "surrogateescape")
         text.read(bool(marked))
         lines = itertools.dropwhile(str.isspace, text)
-        if not next(lines, "").startswith("From "):
+        if not (first := next(lines, "")).startswith("From "):
             raise ValueError(
                 'does not start with "From ", so it is not a mailbox; export it as mbox'
             )
-        message: list[str] = []
+        message = [first]
         for line, following in itertools.pairwise(itertools.chain(lines, ["", ""])):
             if not line or (line.startswith("From ") and _SEPARATOR.match(line + following)):
                 yield "".join(message).encode("utf-8", "surrogateescape")
-                message = []
+                message = [line]
             else:
                 message.append(re.sub("^>(>*From )", r"\1", line) if line[0] == ">" else line)

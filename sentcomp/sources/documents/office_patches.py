@@ -111,7 +111,7 @@ def word_imports(members: dict[str, bytes]) -> list[str]:
 
 
 def rtf(data: bytes) -> bytes:
-    """Text in the Symbol font becomes Unicode, and raised digits stand apart."""
+    """Text in the Symbol font becomes Unicode, raised digits stand apart, and headers are text."""
 
     def escaped(text: str) -> bytes:
         return b"{\\uc0 %s}" % b"".join(b"\\u%d " % ord(character) for character in text)
@@ -125,5 +125,6 @@ def rtf(data: bytes) -> bytes:
         data = re.sub(start + rb"((?:[^\\{}\r\n]|\\'[0-9a-f]{2})++)(?<!;)", in_symbol, data)
     field = rb'\{\\field\{\\\*\\fldinst ?SYMBOL (\d\d\d?) \\\\f "?Symbol[^{}]*\}\{[^{}]*\}\}'
     data = re.sub(field, lambda x: escaped(_in_symbol_font(chr(int(x[1])))), data)
+    data = re.sub(rb"\{\\(?:header|footer)[lrf]?\b", b"{", data)
     mark = rb"(\\super ?+%s)(\d+)(?=[\\}])" % _RTF_STYLE
     return re.sub(mark, lambda x: x[1] + escaped(raised(x[2].decode())), data)

@@ -33,16 +33,16 @@ def document_parts(pages: list[list[Box]]) -> Iterator[Part]:
     """Footnotes and running lines go before a sentence that goes on overleaf, not inside it."""
     text = " ".join(line.text for page in pages for line in page).replace(f"{BROKEN_WORD} ", "_")
     words = set(re.findall(r"\w+(?:-\w+)*", text.lower()))  # "_" keeps the halves out
-    bodies, asides = zip(*_bodies_and_asides(pages), strict=True)
+    bodies = [*_bodies_and_asides(pages), ([], [])]
     runs_on, waiting = False, []
-    for body, aside, following in zip(bodies, asides, [*bodies[1:], []], strict=True):
+    for (body, aside), (following, _) in itertools.pairwise(bodies):
         yield Page("page", runs_on=runs_on)
         end = body[-1][-20:] if body and following else ""
         is_open = bool(_OPEN_SENTENCE.search(end))
         is_open = is_open and (_goes_on(following[0]) or end[-1] in f",{BROKEN_WORD}")
         if is_open and end[-1] == BROKEN_WORD:
-            rest, _, following[0] = following[0].partition(" ")
-            body[-1] += rest
+            rest = following[0].partition(" ")
+            body[-1], following[0] = body[-1] + rest[0], rest[2]
         waiting += aside
         if not (is_open and runs_on and len(body) == 1):  # or else one paragraph fills the page
             place = len(body) - is_open
@@ -98,7 +98,7 @@ def _running_lines(pages: list[list[Box]], size: float) -> list[dict[Box, str]]:
 def _margin_lines(lines: list[Box], page: int, size: float) -> Iterator[tuple[Box, str]]:
     """The few that stand apart at the top or the foot, with "#" for what may be its number."""
     upwards = sorted(lines, key=lambda line: line.bottom)
-    for edge in upwards[:4], upwards[:-5:-1]:
+    for edge in upwards[:-5:-1], upwards[:4]:
         steps = (abs(a.bottom - b.bottom) for a, b in itertools.pairwise(edge))
         for line in edge[: next((n for n, step in enumerate(steps, 1) if step > 1.8 * size), 0)]:
             text = re.sub(

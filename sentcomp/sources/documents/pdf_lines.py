@@ -43,11 +43,8 @@ def page_lines(characters: Iterable[Box], entries: Iterable[Box]) -> list[Box]:
     for entry in entries:
         before = [n for n, x in enumerate(runs) if x.left < entry.left and x.is_beside(entry)]
         place = max(before, key=lambda n: runs[n].left, default=len(runs) - 1)
-        entry = (
-            entry._replace(bottom=runs[place].bottom, height=runs[place].height)
-            if before
-            else entry
-        )
+        if before:
+            entry = entry._replace(bottom=runs[place].bottom, height=runs[place].height)
         runs.insert(place + 1, entry)
     lines: list[Box] = []
     for run in runs:

@@ -31,16 +31,19 @@ _FORMATTING = re.compile(
 
 
 def read(file: ByteFile, reading: Reading) -> list[Part]:
-    data = file.read()
+    data, label = file.read(), reading.encoding
     if not marked_encoding(data) and b"\0" not in data[:1024]:
         page = _parse(data, finds_encoding=True)
         is_utf_8 = len(data.decode("utf-8", "ignore").encode()) == len(data)
         is_transcoded = page.raw_html != _FORMATTING.sub(rb"\1span", data)
         # A page that says Latin-1 or Shift JIS often has characters that only Windows adds.
-        fits = is_transcoded and not re.search(rb"\xc2[\x80-\x9f]|\xef\xbf\xbd", page.raw_html)
-        if data.isascii() or (not is_transcoded if is_utf_8 else fits):
+        if is_transcoded and re.search(rb"\xc2[\x80-\x9f]", page.raw_html):
+            label = "cp1252"
+        elif data.isascii() or (
+            is_utf_8 != is_transcoded and (is_utf_8 or b"\xef\xbf\xbd" not in page.raw_html)
+        ):
             return _parts(page, _UNSEEN)
-    return _parts(_parse(decode(data, reading.encoding).encode()), _UNSEEN)
+    return _parts(_parse(decode(data, label).encode()), _UNSEEN)
 
 
 def fragment_parts(markup: str) -> list[Part]:

@@ -25,17 +25,19 @@ def rows(file: TextFile) -> Iterator[Row]:
 
 def _values(file: TextFile) -> Iterator[tuple[str, object]]:
     """The place and the parsed value of each row."""
+    is_first = True
     for number, raw_line in enumerate(file.lines(), 1):
         # Files that were joined keep their byte-order marks, and DOS's end-of-file marks.
         line = raw_line.strip().strip("\ufeff\x1a")
         if not line:
             continue
-        if line.startswith("[") or (line.startswith("{") and line.endswith(("{", "[", ","))):
-            with file.open() as handle:
-                text = handle.read(MAX_ROW_CHARACTERS + 1)
-            if text.lstrip().startswith(line):  # its first value goes on for several lines
-                yield from _items_of_whole_file(text, file.name, number)
-                return
+        if is_first and (line[0] == "[" or (line[0] == "{" and line.endswith(("{", "[", ",")))):
+            with file.open() as handle:  # its first value goes on for several lines
+                yield from _items_of_whole_file(
+                    handle.read(MAX_ROW_CHARACTERS + 1), file.name, number
+                )
+            return
+        is_first = False
         value, end = _parse(line, 0, file.name, number)
         if end < len(line):
             raise ValueError(
