@@ -10,7 +10,8 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-_NOT_GIVEN = frozenset({"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"})
+_NOT_GIVEN = re.compile(r"|[-–—]|n/?a|nan|-?inf|null|none|#n/a|#name\?|#[a-z/0]+!")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _UNIT = re.compile(r" ?(?:[$€£¥₹%]|\b(?:usd|eur|gbp|chf)\b) ?")
 # No leading zeros, and no more digits than a float holds: "007" and long ids are not amounts.
 _NUMBERS = {
@@ -31,7 +32,7 @@ _DATE = re.compile(
 
 
 def _number(cell: str, point: str) -> float | None:
-    cell = re.sub(r"^\((.*)\)$", r"-\1", _UNIT.sub("", cell, 1).replace("−", "-"))
+    cell = re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", _UNIT.sub("", cell, 1).replace("−", "-"))
     if not (number := _NUMBERS[point].fullmatch(cell)):
         return None
     digits = cell.replace(number["gap"] or " ", "").replace(point, ".")
@@ -81,7 +82,7 @@ class ColumnType:
         self._doubtful = ""  # a cell that two of the ways read differently
 
     def add(self, cell: str) -> None:
-        if self._ways and (plain := _plain(cell)) not in _NOT_GIVEN:
+        if self._ways and not _NOT_GIVEN.fullmatch(plain := _plain(cell)):
             self._units.update(map(str.strip, _UNIT.findall(plain[:60])))
             could_fit = len(plain) < 60 and len(self._units) < 2
             values = {name: way(plain) for name, way in self._ways.items() if could_fit}
@@ -109,7 +110,7 @@ class ColumnType:
 
 
 def _plain(cell: str) -> str:
-    return " ".join(cell.lower().split())
+    return " ".join(cell.translate(_FULL_WIDTH).lower().split())
 
 
 def as_json(value: object) -> Any:

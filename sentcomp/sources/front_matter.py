@@ -6,7 +6,7 @@ from typing import Any
 
 from .cells import as_json
 
-_BLOCK = re.compile(r"---[ \t]*\r?\n(.{0,16384}?\n)(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.DOTALL)
+_BLOCK = re.compile(r"---[ \t]*[\r\n](.{0,16384}?[\r\n])(?:---|\.\.\.)[ \t]*(?![^\r\n])", re.DOTALL)
 
 
 def front_matter(text: str) -> dict[str, Any]:

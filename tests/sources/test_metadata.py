@@ -17,7 +17,7 @@ def metadata_of(path, column=None, id_column=None):
 
 def test_a_csv_column_has_a_type_only_if_all_its_cells_do(tmp_path):
     (tmp_path / "a.csv").write_text(
-        "id,text,week,open,zip,note\n1,One.,3,TRUE,90210,NA\n2,Two.,4.5,false,02134,\n3,,NA,,,x\n"
+        "id,text,week,open,zip,note\n1,One.,3,TRUE,90210,NA\n2,Two.,4.5,false,02134,\n3,,#DIV/0!,,,x\n"
     )
     assert metadata_of(tmp_path / "a.csv", id_column="id") == [
         {"week": 3, "open": True, "zip": "90210", "note": "NA"},
@@ -29,7 +29,7 @@ def test_a_csv_column_has_a_type_only_if_all_its_cells_do(tmp_path):
 @pytest.mark.parametrize(
     ("cells", "values"),
     [
-        ("0.5|1e-05|+3|−2|.5|(4)", [0.5, 1e-05, 3, -2, 0.5, -4]),
+        ("0.5|1e-05|+3|−2|.5|(4)|7-|１２", [0.5, 1e-05, 3, -2, 0.5, -4, -7, 12]),
         ("1,234.50|12,000|1,00,000", [1234.5, 12000, 100000]),
         ("1.234,5|3,25|1\xa0200", [1234.5, 3.25, 1200]),
         ("$5|-$3.50|$ 1,200", [5, -3.5, 1200]),
