@@ -1,7 +1,9 @@
 import json
+from pathlib import Path
 
 import pytest
 from conftest import CHROMIUM, make_sentences
+from index_kit import write_files
 from playwright.sync_api import expect, sync_playwright
 
 from sentcomp.data_prep.dataset import PreparedDataset
@@ -26,7 +28,7 @@ def report(sentcomp, folder, *arguments):
     scores = json.loads(sentcomp("evaluate", *arguments, "--json", "--report", folder).out)
     assert scores | {"command": ""} == plain | {"command": ""}
     rows = [json.loads(line) for line in (folder / "failures.jsonl").open(encoding="utf-8")]
-    scored = [row for row in rows if row["cause"] not in ("too_long", "empty")]
+    scored = [row for row in rows if row["cause"] not in ("too_long", "empty", "skipped")]
     assert len(scored) == round(scores["sentences"] * (1 - scores["exact_text"]))
     return rows, (folder / "index.html").read_text("utf-8")
 
@@ -56,6 +58,18 @@ def test_every_failure_has_its_cause_and_its_line(sentcomp, tmp_path, monkeypatc
     assert len(report(sentcomp, tmp_path / "few", *sources, "--limit", 3)[0]) == 4
     sentcomp("evaluate", "c.txt", "--report", "none").fails_with("no sentences")
     assert not (tmp_path / "none").exists()
+
+
+def test_unread_files_are_listed_and_what_the_tokenizer_changed_is_marked(sentcomp, tmp_path):
+    files = {"a.txt": "It rained.", "cut.pdf": "%PDF-1.7", "b.py": "pass", "prod.env": "KEY=1"}
+    folder = write_files(tmp_path / "f", files | {"nul.txt": bytes(range(256))})
+    rows, page = report(
+        sentcomp, tmp_path / "report", folder, folder / "cut.pdf", "--model", "sentcomp-tiny"
+    )
+    reasons = {Path(row["place"]).name: row["reason"] for row in rows if row["cause"] == "skipped"}
+    assert reasons.keys() == {"cut.pdf", "b.py", "prod.env", "nul.txt"} and len(rows) == 5
+    assert "PDF" in reasons["cut.pdf"] and "private" in reasons["prod.env"] and "cut.pdf" in page
+    assert "<mark>I</mark>t rained." in page and "<mark>i</mark>t rained." in page
 
 
 def test_failures_that_the_page_has_no_room_for_are_in_the_file(
@@ -99,7 +113,7 @@ def test_a_sentence_of_a_pdf_is_placed_by_its_page(tmp_path):
         page.set_content("".join(f'<p style="break-after: page">{text}</p>' for text in pages))
         page.pdf(path=tmp_path / "a.pdf")
     source = local_source(tmp_path / "a.pdf", "a.pdf", SplitOptions())
-    assert list(placed_sentences([source], SplitOptions(), "test", None)) == [
+    assert [x[:2] for x in placed_sentences([source], SplitOptions(), "test", None)] == [
         ("a.pdf, page 1", "It rained."),
         ("a.pdf, page 1", "It snowed."),
         ("a.pdf, page 3", "It hailed."),

@@ -15,7 +15,7 @@ from ..data_prep.mapping import describe_left_out
 from ..evaluation import beir, guesses, record_sizes, retrieval, scoring, similarity
 from ..evaluation.options import CLEAN, Condition
 from ..evaluation.peer import Embed, peer_embedding
-from ..evaluation.placed_sentences import placed_sentences
+from ..evaluation.placed_sentences import placed_sentences, skipped_files
 from ..reporting.page import writing_report
 from ..reporting.records import format_retrieval, format_sizes, guess_rows
 from ..reporting.scores import format_pairs, format_scores
@@ -69,7 +69,10 @@ class Evaluation:
         with writing_report(
             self._codec, self.results, arguments.report, left_out_before
         ) as failures:
-            sentences = placed_sentences(data, reading, arguments.split, arguments.limit)
+            sentences = itertools.chain(
+                skipped_files(arguments.sources, data, reading),
+                placed_sentences(data, reading, arguments.split, arguments.limit),
+            )
             batches = in_batches(failures.texts_to_score(sentences), scoring.SENTENCES_PER_CHUNK)
             if not (first := next(batches, None)):
                 raise ValueError("no sentences found; check the files, --column and --layout")

@@ -5,16 +5,18 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from ..data_prep.dataset import PreparedDataset, spread_evenly
 from ..data_prep.inputs import Data
 from ..data_prep.options import MAX_SENTENCE_CHARACTERS
-from ..runtime.terminal import logger
-from ..sources.finding import LocalSource, Source, read_passages
+from ..runtime.terminal import describe_error, logger
+from ..sources.finding import LocalSource, Source, local_source, read_passages
 from ..sources.options import SplitOptions
 from ..sources.sentences import split_sentences
+from ..sources.walking import walk
 
 # What splitting takes out or changes. Every other character is in one sentence, in order.
 _CLEANED_AWAY = re.compile("[\\s\ufeff\x00\x1a]+")
@@ -23,6 +25,7 @@ _CLEANED_AWAY = re.compile("[\\s\ufeff\x00\x1a]+")
 class Placed(NamedTuple):
     place: str  # such as "notes.txt, line 7"
     text: str  # empty for a row or a file that has no text that can be read
+    why_skipped: str = ""  # if it is a file that was not read
 
     @property
     def is_scored(self) -> bool:
@@ -41,6 +44,7 @@ def _in_file(source: LocalSource, options: SplitOptions) -> Iterator[Placed]:
             document = source.document()
         except ValueError as error:
             logger.warning(str(error))
+            yield Placed(source.name, "", str(error).removeprefix(f"{source.name}: "))
             return
         words, starts = document.text, document.page_starts
         pages = (words[start:end] for start, end in itertools.pairwise([0, *starts]))
@@ -76,6 +80,28 @@ def _in_dataset(dataset: PreparedDataset, split: str, limit: int | None) -> Iter
     for row in spread_evenly(rows, limit):
         place = f"{row['source']}, document {row['document']}, position {row['position']}"
         yield Placed(place, row["text"])
+
+
+def _why_skipped(path: Path, options: SplitOptions) -> str:
+    try:
+        local_source(path, str(path), options)
+    except (ValueError, OSError) as error:
+        return describe_error(error).removeprefix(f"{path}: ")
+    return "is not taken from a folder; name it to read it"
+
+
+def skipped_files(names: Sequence[str], data: Data, options: SplitOptions) -> Iterator[Placed]:
+    """The files of these folders that are not among the sources, but for hidden ones."""
+    if isinstance(data, PreparedDataset):
+        return
+    taken = {source.name for source in data}
+    for folder in filter(Path.is_dir, map(Path, names)):
+        listing = walk(folder)
+        unread = (name for name in listing.files if str(folder / name) not in taken)
+        reasons = {name: _why_skipped(folder / name, options) for name in unread}
+        reasons |= {x: f"is left out ({y})" for x, y in listing.left_out.items() if y != "hidden"}
+        reasons |= {name: error.strerror or str(error) for name, error in listing.errors.items()}
+        yield from (Placed(str(folder / name), "", why) for name, why in sorted(reasons.items()))
 
 
 def placed_sentences(

@@ -15,9 +15,12 @@ class Failure(NamedTuple):
     place: str
     original: str
     attempt: Attempt | None  # None if it was left out
+    reason: str  # why its file was not read
 
 
 def _cause(sentence: Placed, attempt: Attempt | None) -> str | None:
+    if sentence.why_skipped:
+        return "skipped"
     if attempt is None:
         return "too_long" if sentence.text else "empty"
     if not attempt.returned_ids:
@@ -63,8 +66,10 @@ class Failures:
             "cause": cause,
             "original": sentence.text,
             "reconstruction": attempt.reconstruction if attempt and attempt.returned_ids else None,
-        }
+        } | ({"reason": sentence.why_skipped} if sentence.why_skipped else {})
         print(json.dumps(row, ensure_ascii=False), file=self._file)
         self.counts[cause] += 1
         if self.counts[cause] <= MOST_SHOWN:
-            self.shown.setdefault(cause, []).append(Failure(sentence.place, sentence.text, attempt))
+            self.shown.setdefault(cause, []).append(
+                Failure(sentence.place, sentence.text, attempt, sentence.why_skipped)
+            )

@@ -1,6 +1,7 @@
 """`sentcomp evaluate --report`: one page that needs no network, with users' text escaped."""
 
 import base64
+import difflib
 import functools
 import io
 from collections.abc import Iterator
@@ -49,6 +50,7 @@ def writing_report(
             repeats=functools.partial(describe_repeats, scores["wrong_tokens"]),
             failures=failures,
             marked_spans=functools.partial(marked_spans, codec),
+            differences=_differences,
             most_characters=MAX_SENTENCE_CHARACTERS,
             left_out_before=left_out_before,
         )
@@ -56,6 +58,15 @@ def writing_report(
         (draft / "accuracy_by_length.png").write_bytes(png.getvalue())
         write_json(draft / "scores.json", scores)
     logger.info(f"the report is {folder / 'index.html'}")
+
+
+def _differences(first: str, second: str) -> list[list[tuple[str, bool]]]:
+    """Each text in pieces, true where the other does not have that piece."""
+    steps = difflib.SequenceMatcher(None, first, second, autojunk=False).get_opcodes()
+    return [
+        [(first[start:stop], tag != "equal") for tag, start, stop, _, _ in steps if stop > start],
+        [(second[start:stop], tag != "equal") for tag, _, _, start, stop in steps if stop > start],
+    ]
 
 
 def _template() -> jinja2.Template:
