@@ -48,18 +48,17 @@ def add_options(
     underscores: bool = False,
     leave_out: Collection[str] = (),
 ) -> None:
-    """A flag for each field of a dataclass. `underscores` leaves out the spelling with dashes."""
+    """A flag for each field of a dataclass. Those of training have `underscores`."""
     for field in dataclasses.fields(options):
         if field.name in leave_out:
             continue
-        spellings = dict.fromkeys([f"--{field.name.replace('_', '-')}", f"--{field.name}"])
         settings = dict(field.metadata)
         if field.default is not None and field.default is not False:
             settings["help"] += " (default: %(default)s)"
         if "choices" not in settings and "action" not in settings:
             settings["metavar"] = field.name.split("_")[-1].upper()
-        names = list(spellings)[-1:] if underscores else spellings
-        parser.add_argument(*names, default=field.default, **settings)
+        name = field.name if underscores else field.name.replace("_", "-")
+        parser.add_argument(f"--{name}", default=field.default, **settings)
 
 
 def add_model(parser: Parser, default: str = DEFAULT_MODEL) -> None:
