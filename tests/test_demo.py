@@ -1,22 +1,17 @@
-import os
 import re
-import shutil
 import socket
 import subprocess
 import sys
 from urllib.parse import urlsplit
 
-import httpx
 import psutil
 import pytest
 from conftest import CHROMIUM, make_sentences
-from gradio_client import Client, handle_file
 from playwright.sync_api import expect, sync_playwright
 
 from sentcomp import SentComp
-from sentcomp.demo.library import Library
+from sentcomp.demo.library import MOST_CHARACTERS, Library
 from sentcomp.demo.noise import reconstruct
-from sentcomp.demo.texts import MOST_CHARACTERS, Text
 from sentcomp.evaluation.sample_text import LONG_SENTENCE, SENTENCES
 
 MARKUP = '<img src=x onerror="document.title=1"> **b** $x$ {{ 7*7 }} ${7*7}'
@@ -24,18 +19,12 @@ in_browser = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
 
 
 @pytest.fixture(scope="module")
-def uploads(tmp_path_factory):
-    return tmp_path_factory.mktemp("uploads")
-
-
-@pytest.fixture(scope="module")
-def server(uploads):
+def server():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "sentcomp", "demo", "--port", str(port)]
-    environment = os.environ | {"GRADIO_TEMP_DIR": str(uploads)}
-    with psutil.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+    with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert f"127.0.0.1:{port}" in process.stdout.readline()
             assert {each.laddr.ip for each in process.net_connections()} == {"127.0.0.1"}
@@ -104,41 +93,50 @@ def test_storing_and_searching_typed_text(page, base):
 
 
 @in_browser
-def test_each_file_is_added_and_the_samples_make_way(page, tmp_path, uploads):
+def test_each_file_is_added_and_the_samples_make_way(page, tmp_path):
     sizes, listed = page.locator("#sizes"), page.locator("#files li")
+    asked = []
+    page.on("request", lambda each: "component_server" in each.url and asked.append(each))
     (tmp_path / "a.txt").write_text("\r\nThe café sells warm loaves.", "utf-16")
     page.locator("#drop input").set_input_files(tmp_path / "a.txt")
     expect(best_hit(page, "bread")).to_have_text("a.txt:2The café sells warm loaves.")
-    expect(sizes).to_contain_text("Bytes for 1 passage(s).")
+    expect(sizes).to_contain_text("Bytes for 1 sentence(s)")
 
-    shutil.rmtree(uploads)  # whatever the server kept of uploads expires
-    uploads.mkdir()
     drop(page, f"{MARKUP}.txt", f"The goalkeeper saved a penalty. {MARKUP}")
-    drop(page, "a.txt", "Another file of that name, about the violin.")
-    expect(best_hit(page, "football")).to_contain_text(f"{MARKUP}.txt:1The goalkeeper")
-    expect(sizes).to_contain_text("Bytes for 3 passage(s).")
-    drop(page, "a.txt", "Another file of that name, about the violin.")
-    expect(listed).to_have_text(["a.txt×", f"{MARKUP}.txt×", "a.txt×"])
-    expect(best_hit(page, "bread")).to_contain_text("warm loaves")
+    drop(page, "copy.txt", f"The goalkeeper saved a penalty. {MARKUP}")
+    drop(page, "a.txt", "To practise:\n- the violin\n- the flute")
+    expect(best_hit(page, "music")).to_contain_text("the violin")
+    assert "the violin\n- the flute" in page.locator(".hit").first.inner_text()
+    expect(listed).to_have_text([re.compile("a.txtreplaces"), f"{MARKUP}.txt×", "copy.txt×"])
+    expect(page.locator("#hits")).not_to_contain_text("warm loaves")
+
+    for tab in range(20):  # so that the server lets this tab's files go
+        request = {"tab": str(tab), "query": "", "text": "", "keys": []}
+        assert page.request.post(
+            asked[-1].url, data=asked[-1].post_data_json | {"data": request}
+        ).ok
+    expect(best_hit(page, "goalkeeper")).to_contain_text(".txt:1The goalkeeper")
+    expect(page.locator("#hits")).to_contain_text(f"{MARKUP}.txt:1The goalkeeper")
     assert not page.locator(".file-search img").count()
 
-    for _ in range(3):
+    listed.first.get_by_role("button").dblclick()
+    expect(listed).to_have_count(2)
+    for _ in range(2):
         listed.first.get_by_role("button").click()
-    expect(sizes).to_contain_text(f"Bytes for {len(SENTENCES)} sentence(s).")
+    expect(sizes).to_contain_text(f"Bytes for {len(SENTENCES)} sentence(s)")
     page.get_by_label("Your text").fill("It rained.")
     drop(page, "b.txt", "It snowed.")
-    expect(sizes).to_contain_text("Bytes for 1 sentence(s) and 1 passage(s).")
+    expect(sizes).to_contain_text("Bytes for 2 sentence(s)")
 
-    drop(page, "russian.txt", ("Паром ушёл в шесть часов утра. " * 9).encode("cp1251"))
-    drop(page, "mixed.txt", "Café à Noël. ".encode() * 9 + b"\xff")
-    drop(page, "guessed.txt", "Le café est fermé à Noël.".encode("cp1252"))
     drop(page, "cut.pdf", b"%PDF-1.7")
     drop(page, "empty.txt", b"")
-    for name, cure in [("russian", "as UTF-8"), ("mixed", "as UTF-8"), ("cut", "copy it again")]:
-        expect(listed.filter(has_text=name)).to_contain_text(cure)
-    expect(listed.filter(has_text="guessed.txt")).to_contain_text("UTF-8 if that is wrong")
+    drop(page, "binary.txt", bytes(range(256)))
+    expect(page.locator("#files .refused")).to_have_count(3)
     expect(listed.filter(has_text="empty.txt")).to_contain_text("has no text")
-    expect(page.locator("#files")).not_to_contain_text("--")
+    assert not re.search("--|/tmp", page.locator("#files").inner_text())
+    page.evaluate("document.body.classList.add('dark')")
+    colours = listed.locator(".name").evaluate_all("all => all.map(x => getComputedStyle(x).color)")
+    assert colours[0] != colours[1]
     expect(best_hit(page, "snow")).to_contain_text("b.txt:1")
 
 
@@ -162,7 +160,7 @@ def test_indexing_shows_and_a_late_answer_about_old_text_never_does(page):
     ]:
         add()
         late = next_request()
-        assert "A secret." in late.request.post_data
+        assert re.search(r'A secret|"keys":\["', late.request.post_data)
         expect(hits.get_by_role("status")).to_have_text("Indexing…")
         spinner = "note => getComputedStyle(note, '::before').borderLeftWidth"
         assert hits.get_by_role("status").evaluate(spinner) == "2px"
@@ -187,7 +185,7 @@ def test_documents_give_passages_with_pages_marks_and_context(page, window):
             f'<p>{filler}</p><p style="break-before: page">Bake the loaves until brown. {filler}'
         )
         drop(page, "book.pdf", printed.pdf())
-    drop(page, "page.html", "<style>p { color: red }</style><p>A <i>penalty</i> was saved.")
+    drop(page, "page.html", "<style>p { color: red }</style>\n\n<p>A <i>penalty</i> was saved.")
     hit = best_hit(page, "baking loaves")
     expect(hit.locator(".place")).to_contain_text("book.pdf, page 2")
     expect(hit.locator("mark")).to_have_text(["Bake", "loaves"])
@@ -196,45 +194,22 @@ def test_documents_give_passages_with_pages_marks_and_context(page, window):
     expect(hit.locator(".context").last).to_be_hidden()
     hit.get_by_label("Context").check()
     expect(hit.locator(".context").last).to_be_visible()
-    expect(best_hit(page, "football")).to_have_text("page.htmlA penalty was saved.")
+    expect(best_hit(page, "football")).to_have_text("page.html:3A penalty was saved.")
 
 
-def test_a_library_codes_and_decodes_only_what_is_new(base, monkeypatch):
-    library, texts = Library(base), [Text("", "The disk was full.\nKnead the dough.")]
-    first = library.show_hits("baking bread", texts)
-    assert first.index("Knead the dough.") < first.index("The disk was full.")
-    for method in ("to_records", "from_records"):  # so that doing either again would fail
-        monkeypatch.setattr(base.records, method, None)
-    second = library.show_hits("no room for files", [Text("", f"\n{texts[0].words}")])
-    assert second.index("line 2") < second.index("The disk was") < second.index("Knead the dough.")
+def test_a_library_codes_only_what_is_new(base, monkeypatch):
+    library, text = Library(base), "The disk was full.\nKnead the dough."
+    assert [each.line for each in library.search("baking bread", text, [])] == [2, 1]
+    monkeypatch.setattr(base.records, "signs", None)  # so that coding again would fail
+    assert [each.line for each in library.search("no room for files", f"\n{text}", [])] == [2, 3]
 
 
 def test_a_files_name_is_searched_too(base):
-    texts = [Text(name, "It is due in May.") for name in ("rent.txt", "dentist.txt")]
     library = Library(base)
-    for query, other in [("dentist", "rent.txt"), ("rent", "dentist.txt")]:
-        shown = library.show_hits(query, texts)
-        assert shown.index(f"{query}.txt") < shown.index(other)
-    assert "rent.txt" not in library.show_hits("rent", texts[1:])
-
-
-def test_the_routes_that_releases_offered(server, tmp_path, uploads):
-    client = Client(server, verbose=False, analytics_enabled=False)
-    (tmp_path / "a.txt").write_text("Knead the dough.")
-    files = [handle_file(tmp_path / "a.txt")]
-    assert "1 passage" in client.predict(text="", files=files, api_name="/sizes")
-    for name in ("/search", "/search_1"):
-        assert "Knead" in client.predict(query="bread", text="Up.", files=files, api_name=name)
-    assert "It rained." in client.predict("weather", "It rained.", api_name="/search")
-    assert "best guess" in client.predict(first="Up.", second="Down.", share=1, api_name="/blend")
-    for name in ("/reconstruct", "/partial"):
-        assert "Exact" in client.predict(text="It rained.", noise=0, api_name=name)[0]
-
-    (path,) = uploads.glob("*/a.txt")
-    path.unlink()
-    expired = [{"path": str(path), "meta": {"_type": "gradio.FileData"}}]
-    answer = httpx.post(f"{server}/gradio_api/run/sizes", json={"data": ["", expired]})
-    assert answer.status_code == 200 and "upload it again" in answer.json()["data"][0]
+    keys = [library.add_file(name, b"It is due in May.")[0] for name in ("rent.txt", "dentist.txt")]
+    for query in ("dentist", "rent"):
+        assert library.search(query, "", keys)[0].name == f"{query}.txt"
+    assert [each.name for each in library.search("rent", "", keys[1:])] == ["dentist.txt"]
 
 
 @in_browser
@@ -258,6 +233,21 @@ def test_the_noise_view(page):
     for typed, answer in answers.items():
         page.get_by_label("Sentence", exact=True).fill(typed)
         expect(shown).to_contain_text(answer)
+    half_an_emoji = """box => {
+        box.value = "A " + "🦆"[0];
+        box.dispatchEvent(new Event("input", {bubbles: true}));
+    }"""
+    page.get_by_label("Sentence", exact=True).evaluate(half_an_emoji)
+    expect(shown).to_contain_text("surrogate")
+
+    page.wait_for_timeout(2500)
+    expect(shown.locator(".note")).to_be_visible()
+    page.route("**", lambda route: route.abort())
+    page.get_by_label("Sentence", exact=True).fill("It rained.")
+    page.get_by_label("From", exact=True).fill("It rained.")
+    for view in (shown, page.locator("#guess")):
+        expect(view.locator(".note")).to_be_hidden()
+        assert "Waiting" in view.evaluate("view => getComputedStyle(view, '::before').content")
 
 
 @in_browser

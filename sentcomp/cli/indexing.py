@@ -68,7 +68,11 @@ def add_commands(commands: Commands) -> None:
         choices=("words", "meaning"),
         help="end once files can be found by these, and leave the rest for another run",
     )
-    parser.add_argument(
+    once_or_on = parser.add_mutually_exclusive_group()
+    once_or_on.add_argument(
+        "--watch", action="store_true", help="then keep following the sources, until Ctrl-C"
+    )
+    once_or_on.add_argument(
         "--dry-run", action="store_true", help="list what would be done, and change nothing"
     )
 
@@ -78,6 +82,8 @@ def index(arguments: Namespace) -> None:
 
     out = arguments.out or nearest_index() or Path(NEAREST_NAME)
     keywords = {name: getattr(arguments, name) for name in _KEYWORDS}
+    if arguments.watch:  # the last pass waits until it is idle
+        keywords["stop_after"] = arguments.stop_after or "meaning"
     with open_index(out, arguments.model, read_only=arguments.dry_run) as opened:
         done = opened.update(*arguments.sources, **keywords)
         left_alone = f"{done.unchanged:,} file(s) unchanged and {done.skipped:,} skipped"
@@ -98,3 +104,5 @@ def index(arguments: Namespace) -> None:
             f"{done.written:,} document(s) written and {done.removed:,} removed; {left_alone}. "
             f"{out} holds {len(opened):,} in {out.stat().st_size:,} bytes"
         )
+        if arguments.watch:
+            opened.watch(arguments.stop_after)

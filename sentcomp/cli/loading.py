@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..runtime.batches import in_batches
@@ -32,6 +33,16 @@ def load_codec(arguments: Namespace) -> "SentComp":
         quiet_transformers()
     trusted = vars(arguments).get("trust_remote_code", False)
     return SentComp.from_pretrained(arguments.model, trust_remote_code=trusted)
+
+
+def required_nearest_index() -> Path:
+    from ..index import nearest_index
+
+    if not (path := nearest_index()):
+        raise FileNotFoundError(
+            "there is no .sentcomp.index here or above; run `sentcomp index`, or name an index"
+        )
+    return path
 
 
 @contextmanager

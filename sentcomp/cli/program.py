@@ -50,6 +50,8 @@ def _run(argv: list[str]) -> None:
         arguments, flags = _parser().parse_args(argv[:words]), argv[words:]
     elif argv[:1] == ["sweep"]:
         arguments, flags = _parser().parse_known_args(argv)
+    elif argv[:1] == ["search"]:
+        arguments, flags = searching.parse(_parser(), argv), []
     else:
         arguments, flags = _parser().parse_args(argv), []
     arguments.argv, arguments.flags = argv, flags

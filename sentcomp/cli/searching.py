@@ -2,17 +2,22 @@
 
 import argparse
 import json
-import math
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from ..runtime.bundled import RECORD_MODEL
 from ..runtime.terminal import excerpt, logger
-from .parsing import Commands, add_command, add_model, natural, positive
+from .loading import required_nearest_index
+from .parsing import Commands, Parser, add_command, add_model, natural, positive
 
-_USUAL_HITS = 10
-_MOST_STALE_SHOWN = 10
+if TYPE_CHECKING:
+    from ..index import Hits
+
+_MOST_OUTDATED_SHOWN = 10
+_EPILOG = """The first of several words is FILE if it is an index or ends in .index. Otherwise it is
+the nearest .sentcomp.index, in this folder or above. Put -- before words that start with a dash."""
 
 
 def _json_object(text: str) -> dict[str, Any]:
@@ -26,31 +31,25 @@ def _json_object(text: str) -> dict[str, Any]:
     return value
 
 
-def _score(text: str) -> float:
-    try:
-        score = float(text)
-    except ValueError:
-        score = math.nan
-    if math.isnan(score):
-        raise argparse.ArgumentTypeError(f"must be a number, not {text!r}")
-    return score
-
-
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, search, "find an index's passages by meaning and words")
-    add_model(parser, "sentcomp-base")
-    parser.add_argument("file", type=Path, metavar="FILE")
-    parser.add_argument("query", metavar="QUERY")
+    parser = add_command(commands, search, "find passages by meaning and words", _EPILOG)
+    parser.usage = "%(prog)s [options] [FILE] QUERY..."
+    add_model(parser, RECORD_MODEL)
+    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument(
-        "-k",
-        type=positive,
-        metavar="N",
-        help=f"most hits (default: {_USUAL_HITS}, or all with --exact)",
+        "-k", type=positive, metavar="N", help="most hits (default: 10, or all exact matches)"
     )
-    parser.add_argument(
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument(
         "--exact",
         action="store_true",
         help="list every passage that has these words in order, and exit with 1 if none has",
+    )
+    kind.add_argument(
+        "--regex", action="store_true", help="likewise, the lines that match a regular expression"
+    )
+    parser.add_argument(
+        "-l", "--files-with-matches", action="store_true", help="print only each file's path"
     )
     parser.add_argument(
         "--per-document",
@@ -59,7 +58,11 @@ def add_commands(commands: Commands) -> None:
         help="most hits from one document (default: any number, or 1 with --json alone)",
     )
     parser.add_argument(
-        "-C", "--context", type=natural, metavar="N", help="show N passages on each side of a hit"
+        "-C",
+        "--context",
+        type=natural,
+        metavar="N",
+        help="show N passages around a hit, or N lines",
     )
     parser.add_argument(
         "--path",
@@ -73,64 +76,82 @@ def add_commands(commands: Commands) -> None:
         metavar="JSON",
         help="""search only the documents whose metadata passes, such as '{"week": {"$gte": 3}}'""",
     )
-    parser.add_argument(
-        "--min-score", type=_score, default=-math.inf, metavar="X", help="leave out weaker hits"
-    )
+    parser.add_argument("--min-score", type=float, metavar="X", help="leave out weaker hits")
     parser.add_argument(
         "--candidates",
         type=natural,
         metavar="N",
-        help="passages to score closely: more is better, and 0 is fastest (default: 10 to 30)",
+        help="passages to score closely: more is better, and 0 is fastest",
+    )
+    parser.add_argument(
+        "--no-fresh",
+        action="store_true",
+        help="search only what was indexed, without looking for new and changed files",
     )
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
 
 
-def search(arguments: Namespace) -> None:
-    query, is_exact = arguments.query, arguments.exact
-    if not query.strip():
+def parse(parser: Parser, argv: list[str]) -> Namespace:
+    """Flags may come among the words, which argparse does not allow."""
+    end = argv.index("--") if "--" in argv else len(argv)
+    arguments, others = parser.parse_known_args(argv[:end])
+    parser.prog += " search"
+    if flags := [word for word in others if word.startswith("-") and " " not in word]:
+        parser.error(f"{flags[0]} is not a flag; to search for it, put -- before it")
+    arguments.words += [*others, *argv[end + 1 :]]
+    return arguments
+
+
+def _file_and_query(words: list[str]) -> tuple[Path, str]:
+    from ..index import is_index
+
+    if len(words) > 1 and (words[0].endswith(".index") or is_index(words[0])):
+        return Path(words[0]), " ".join(words[1:])
+    if not words:
         raise ValueError("the query is empty; give some words to search for")
-    from ..index.query.exact import search_exactly
-    from ..index.query.filters import parse_filter
-    from ..index.query.freshness import stale_files
-    from ..index.query.search import ALL, Request
-    from ..index.query.search import search as search_by_meaning
-    from ..index.query.selection import Selection
-    from ..records.checks import checked_texts
-    from .hit_lines import as_json, as_lines
-    from .keeping import open_index
+    return required_nearest_index(), " ".join(words)
 
-    where = parse_filter(arguments.where) if arguments.where else None
-    request = Request(
-        min(arguments.k or (ALL if is_exact else _USUAL_HITS), ALL),
-        arguments.candidates,
-        arguments.per_document or (1 if arguments.json and not is_exact else ALL),
-        arguments.context or 0,
-        arguments.min_score,
-        Selection(where, paths=arguments.path),
-    )
-    queries = checked_texts(query)
-    with open_index(arguments.file, arguments.model) as index:
-        file = index.file
-        if is_exact:
-            hits = search_exactly(file, query, request)
-        else:
-            (hits,) = search_by_meaning(file, queries, request)
-        stale = list(stale_files(file, hits))
 
-    if not hits and is_exact:
+def search(arguments: Namespace) -> None:
+    from ..index import Index
+    from .hit_lines import as_json, as_lines, path_lines
+
+    file, query = _file_and_query(arguments.words)
+    is_ranked = not arguments.exact and not arguments.regex
+    is_one_each = arguments.files_with_matches or (arguments.json and is_ranked)
+    with Index(file, arguments.model, read_only=True) as index:
+        hits = index.search(
+            query,
+            arguments.k or "auto",
+            arguments.candidates,
+            exact=arguments.exact,
+            regex=arguments.regex,
+            where=arguments.where,
+            path=arguments.path,
+            per_document=arguments.per_document or (1 if is_one_each else None),
+            context=arguments.context or 0,
+            min_score=arguments.min_score,
+            fresh=not arguments.no_fresh,
+        )
+    if arguments.files_with_matches:
+        lines = path_lines(hits, arguments.json)
+    elif arguments.json:
+        with_span = arguments.per_document is not None or arguments.context is not None
+        lines = [as_json(hit, with_span, bool(arguments.context)) for hit in hits]
+    else:
+        lines = as_lines(hits, is_ranked, bool(arguments.context))
+    sys.stdout.writelines(f"{line}\n" for line in lines)
+    sys.stdout.flush()  # so that the warnings come last
+    _warn_of_outdated(hits)
+    if not hits and not is_ranked:
         sys.exit(1)  # silently, as grep does
     if not hits:
-        is_limited = where or arguments.path or arguments.min_score > -math.inf
-        logger.info("no passage passes the filters" if is_limited else f"{file.path} holds no text")
-    with_span = arguments.per_document is not None or arguments.context is not None
-    for place, found in enumerate(hits):
-        if arguments.json:
-            print(as_json(found.hit, with_span, with_context=bool(arguments.context)))
-        else:
-            separator = ["--"] if place and arguments.context else []
-            print(*separator, *as_lines(found, query, is_exact), sep="\n")
-    sys.stdout.flush()  # so that the warnings come last
-    for name, fate in stale[:_MOST_STALE_SHOWN]:
+        is_limited = arguments.where or arguments.path or arguments.min_score is not None
+        logger.info("no passage passes the filters" if is_limited else f"{file} has no such text")
+
+
+def _warn_of_outdated(hits: "Hits") -> None:
+    for name, fate in list(hits.outdated.items())[:_MOST_OUTDATED_SHOWN]:
         logger.warning(f"{name}: {fate} since it was indexed; run `sentcomp index` again")
-    if more := stale[_MOST_STALE_SHOWN:]:
-        logger.warning(f"and so have {len(more):,} more file(s)")
+    if (more := len(hits.outdated) - _MOST_OUTDATED_SHOWN) > 0:
+        logger.warning(f"and so have {more:,} more file(s)")

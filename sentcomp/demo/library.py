@@ -1,143 +1,155 @@
-"""The view of a search: an index in memory that follows a visitor's texts, and its hits."""
+"""One visitor's index, in memory, which follows the text that they type and the files they drop."""
 
 import hashlib
-import html
-import itertools
+import logging
 import re
+import tempfile
 import threading
+import weakref
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from ..codec import SentComp
-from ..index import Index
-from ..index.query.hits import Found
-from ..index.query.phrases import matched_words
-from ..index.query.search import Request, search
-from ..index.store.coding import Coder
-from ..index.store.entries import Origin, Stored
-from ..index.text.cutting import Landmarks
+from ..index import Hit, Id, Index
+from ..runtime.terminal import logger
+from ..sources.kinds import is_document
 from ..sources.sentences import cut_at_sentences
-from .markup import MOST_IN_A_FIELD, check_size, note, own_text
-from .texts import Text
 
-_REQUEST = Request(k=5, context=1)
-_BLANK_LINES = re.compile(r"\n\s*\n")
+MOST_CHARACTERS = 200_000  # in all, so that indexing takes seconds and not minutes
+MOST_FILE_BYTES = 10 * 2**20
 
-
-class _Entry(NamedTuple):
-    """A document of the index: a file, or a sentence of the typed text."""
-
-    text: Text
-    first_line: int = 1
+_ADVICE_ABOUT_A_FLAG = re.compile(r"; [^;]*--encoding[^;]*?( if that is wrong)?$")
 
 
-class _DecodedOnce(Coder):
-    """Keeps each text that it decodes, because the page searches again at every keystroke."""
-
-    def __init__(self, coder: Coder) -> None:
-        super().__init__(coder.codec)
-        self.texts: dict[Stored | None, str | None] = {}
-
-    def decode(self, stored: Sequence[Stored | None]) -> list[str | None]:
-        if new := [passage for passage in stored if passage not in self.texts]:
-            self.texts.update(zip(new, super().decode(new), strict=True))
-        return [self.texts[passage] for passage in stored]
+class File(NamedTuple):
+    name: str
+    id: Id
+    words: str
+    warnings: list[str]
 
 
-def _sentences(typed: Text) -> Iterator[_Entry]:
-    """Typed text is often a list of unrelated sentences, which passages would run together."""
-    line = 1
-    for piece in cut_at_sentences(typed.words):
-        if sentence := piece.strip():
-            yield _Entry(Text("", sentence), line + piece.count("\n", 0, piece.index(sentence)))
-        line += piece.count("\n")
+class Placed(NamedTuple):
+    hit: Hit
+    name: str  # of its file; empty if it was typed
+    line: int
 
 
-def _entries(texts: Sequence[Text]) -> dict[str, _Entry]:
-    """By ids that depend on their own content, so that an edit leaves the others as they are.
+def _sentences(typed: str) -> dict[Id, tuple[str, int]]:
+    """Each with its line, by an id that an edit to the others leaves as it is.
 
-    A file's id is a path that ends in its name, which the index searches too.
+    Typed text is often a list of unrelated sentences, which passages would run together.
     """
-    entries, copies = {}, Counter[str]()
-    for text in texts:
-        for entry in [_Entry(text)] if text.name else _sentences(text):
-            digest = hashlib.sha256(ascii(entry.text).encode()).hexdigest()
-            copies[digest] += 1
-            entries[f"{digest}-{copies[digest]}/{text.name}"] = entry
-    return entries
+    found: dict[Id, tuple[str, int]] = {}
+    line, copies = 1, Counter[str]()
+    for piece in cut_at_sentences(typed):
+        if sentence := piece.strip():
+            copies[sentence] += 1
+            own_line = line + piece.count("\n", 0, piece.index(sentence))
+            found[f"/{copies[sentence]} {sentence!a}"] = sentence, own_line
+        line += piece.count("\n")
+    return found
 
 
-def _place(found: Found, entry: _Entry) -> str:
-    text, number = entry.text, ""
-    if found.hit.page:
-        number = f", page {found.hit.page}"
-    elif text.has_lines:
-        line = entry.first_line + found.hit.line - 1
-        number = f":{line}" if text.name else f"line {line}"
-    return f'<bdi>{html.escape(text.name)}</bdi><span class="number">{number}</span>'
+@contextmanager
+def _collecting_warnings() -> Iterator[list[str]]:
+    """This thread's, such as of pages that were not read. A visitor would not see the log."""
+    thread, warnings = threading.get_ident(), []
+
+    def goes_to_log(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.levelno >= logging.WARNING:
+            warnings.append(record.getMessage())
+        return record.thread != thread
+
+    logger.addFilter(goes_to_log)
+    try:
+        yield warnings
+    finally:
+        logger.removeFilter(goes_to_log)
 
 
-def _marked(found: Found, query: str) -> str:
-    """With the query's words marked, and the best sentence in bold if there are others."""
-    text = found.hit.text
-    tags: list[tuple[str, ...]] = [()] * len(text)  # for each character
-    if text[found.best] != text:
-        tags[found.best] = [("b",)] * len(tags[found.best])
-    for span in matched_words(text, query):
-        tags[span] = [("mark", *own) for own in tags[span]]
-    parts = []
-    for own, run in itertools.groupby(zip(tags, text, strict=True), key=lambda pair: pair[0]):
-        part = html.escape("".join(character for _, character in run))
-        for tag in own:
-            part = f"<{tag}>{part}</{tag}>"
-        parts.append(part)
-    return "".join(parts)
-
-
-def _row(found: Found, entry: _Entry, query: str) -> str:
-    hit, place, marked = found.hit, _place(found, entry), _marked(found, query)
-    if hit.before or hit.after:
-        before, after = (
-            f'<span class="context">{html.escape(text)}</span>' for text in (hit.before, hit.after)
-        )
-        place += '<label class="more"><input type="checkbox"> Context</label>'
-        marked = before + marked + after
-    marked = _BLANK_LINES.sub("\n<br>", marked)  # other line breaks flow with the page
-    return f'<tr><td class="place">{place}</td><td>{own_text(marked, "hit")}</td></tr>'
+def _for_a_visitor(message: str, path: Path) -> str:
+    """They never saw this path, and have no command line to put a flag on."""
+    cause = message.removeprefix(f"{path}: ").removeprefix(f"{path.name}: ")
+    return _ADVICE_ABOUT_A_FLAG.sub(r"; save it as UTF-8\1", cause)
 
 
 class Library:
-    """One visitor's index."""
+    """A file is known by the key that `add_file` gives. An unknown key is a `KeyError`."""
 
     def __init__(self, codec: SentComp) -> None:
-        self._index = Index(":memory:", codec)
-        self._index.file.coder = self._coder = _DecodedOnce(self._index.file.coder)
-        self._lock = threading.Lock()
+        self._index, self._lock = Index(":memory:", codec), threading.Lock()
+        self._files: dict[str, File] = {}
+        self._searched: set[str] = set()  # the keys of the last search
+        self._folder = tempfile.TemporaryDirectory()
+        weakref.finalize(self, self._folder.cleanup)
 
-    def show_hits(self, query: str, texts: Sequence[Text]) -> str:
-        """Search exactly these texts. Raises `ValueError` if the query is too long."""
-        check_size(query, "the query", MOST_IN_A_FIELD)
-        entries = _entries(texts)
+    def add_file(self, name: str, content: bytes) -> tuple[str, list[str]]:
+        """Its key and any warnings. Raises `ValueError`, with a cure that a visitor can follow."""
+        key = hashlib.sha256(ascii(name).encode() + content).hexdigest()
         with self._lock:
-            self._hold(entries)
-            (hits,) = search(self._index.file, [query], _REQUEST) if query.strip() else [[]]
-        if not hits:
-            return note("Type a query, and give some text to search.")
-        rows = "".join(_row(found, entries[str(found.hit.id)], query) for found in hits)
-        caption = "Each hit is found by its meaning and words, and decoded from the index."
-        return f'<table class="plain hits">{rows}</table>{note(caption)}'
+            if key in self._files:
+                return key, self._files[key].warnings
+            folder = tempfile.mkdtemp(dir=self._folder.name)
+            path = Path(folder, re.sub(r"[^\w.-]+", " ", name)[-60:].lstrip(". ") or "file")
+            path.write_bytes(content)
+            before = set(self._index)
+            try:
+                with _collecting_warnings() as warnings:
+                    as_text = None if is_document(path.name) else "text"
+                    self._index.update(path, format=as_text, stop_after="words")
+            except ValueError as error:
+                raise ValueError(_for_a_visitor(str(error), path)) from error
+            finally:
+                path.write_bytes(b"")  # if it were missing, a copy would count as its new name
+            warnings = [_for_a_visitor(warning, path) for warning in warnings]
+            added = list(set(self._index) - before)
+            words = self._index.read(added[0], fresh=False).text if added else ""
+            if not words.strip() or len(words) > MOST_CHARACTERS:
+                self._index.remove(added)
+                raise ValueError(
+                    f"has more than the {MOST_CHARACTERS:,} characters that this page takes; "
+                    "use `sentcomp index`"
+                    if words.strip()
+                    else next(iter(warnings), "has no text")
+                )
+            self._files[key] = File(name, added[0], words, warnings)
+        return key, warnings
 
-    def _hold(self, entries: dict[str, _Entry]) -> None:
-        if gone := [key for key in self._index if key not in entries]:
-            self._index.remove(gone)
-            self._coder.texts.clear()
-        new = {key: text for key, (text, _) in entries.items() if key not in self._index}
-        prepared = [self._coder.prepare(x.words, Landmarks(x.page_starts)) for x in new.values()]
-        if batch := list(zip(new, self._coder.complete(prepared, lambda _: None), strict=True)):
-            with self._index.file.changing() as change:
-                for key, coded in batch:
-                    if entries[key].text.name:
-                        change.add(coded, origin=change.put_origin(Origin(key)))
-                    else:
-                        change.add(coded, key)
+    def texts(self, typed: str, keys: Sequence[str]) -> list[str]:
+        """The typed text and each file's words. Raises `ValueError` if they are too long."""
+        texts = [typed, *(self._files[key].words for key in keys)]
+        if (total := sum(map(len, texts))) > MOST_CHARACTERS:
+            raise ValueError(
+                f"that is {total:,} characters, and this page takes {MOST_CHARACTERS:,} in all; "
+                "remove some, or use `sentcomp index`"
+            )
+        return texts
+
+    def search(self, query: str, typed: str, keys: Sequence[str]) -> list[Placed]:
+        """Search exactly these texts, and forget earlier ones. It raises as `texts` does."""
+        index = self._index
+        with self._lock:
+            self.texts(typed, keys)
+            sentences = _sentences(typed)
+            for key in self._searched.difference(keys):  # a newer file may be yet to be named
+                del self._files[key]
+            self._searched = set(keys)
+            names = {file.id: file.name for file in self._files.values()}
+            if gone := [key for key in index if key not in sentences and key not in names]:
+                index.remove(gone)
+            if new := [key for key in sentences if key not in index]:
+                index.add([sentences[key][0] for key in new], new)
+            index.finish(stop_after="meaning")
+            if not query.strip():
+                return []
+            ids = [*sentences, *(self._files[key].id for key in keys)]
+            hits = index.search(query, 5, ids=ids, per_document=None, context=1, fresh=False)
+        return [
+            Placed(hit, names[hit.id], hit.line)
+            if hit.id in names
+            else Placed(hit, "", sentences[hit.id][1] + hit.line - 1)
+            for hit in hits
+        ]

@@ -2,6 +2,8 @@
 
 import html
 
+from ..records.checks import checked_texts
+
 MOST_IN_A_FIELD = 2000  # characters
 
 
@@ -14,9 +16,10 @@ def own_text(escaped: str, kind: str) -> str:
     return f'<p class="own {kind}" dir="auto">{escaped}</p>'
 
 
-def check_size(text: str, what: str, limit: int) -> None:
+def check_text(text: str, what: str, limit: int) -> None:
     if len(text) > limit:
         raise ValueError(f"{what} has {len(text):,} characters; try at most {limit:,}")
+    checked_texts(text)  # a browser can send half of an emoji
 
 
 def number_within(value: object, highest: float) -> float:

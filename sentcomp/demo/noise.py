@@ -12,7 +12,7 @@ from ..codec import SentComp
 from ..evaluation.examples import RoundTrip, round_trip
 from ..reporting.scores import verdict
 from ..sources.sentences import cut_at_sentences
-from .markup import check_size, note, number_within, own_text
+from .markup import check_text, note, number_within, own_text
 
 MOST_NOISE = 1.5
 _MOST_CHARACTERS = 10_000
@@ -55,7 +55,7 @@ def reconstruct(codec: SentComp, text: str | None, noise: object) -> tuple[str, 
     if not text:
         return note("Type a sentence."), ""
     try:
-        check_size(text, "the text", _MOST_CHARACTERS)
+        check_text(text, "the text", _MOST_CHARACTERS)
         level = number_within(noise, MOST_NOISE)
         trips = [round_trip(codec, piece, level) for piece in _pieces(codec, text)]
     except ValueError as error:

@@ -2,7 +2,9 @@
 
 import functools
 import html
+import json
 import os
+from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -11,12 +13,12 @@ from ..evaluation.sample_text import LONG_SENTENCE, SENTENCES
 from ..runtime.bundled import DEFAULT_MODEL, RECORD_MODEL
 from ..runtime.extras import require
 from .blend import blend
-from .file_search import FileSearch, static_file
+from .file_search import add_file_search, static_file
+from .library import MOST_FILE_BYTES
 from .noise import MOST_NOISE, reconstruct
-from .texts import MOST_FILE_BYTES
 
 if TYPE_CHECKING:
-    from gradio import Blocks, Textbox
+    from gradio import Blocks, Component, Textbox
 
 _LIVE = {
     "queue": False,  # the queue polls, and that alone would take longer than the model
@@ -28,6 +30,21 @@ _LIVE = {
 
 def _name(codec: SentComp) -> str:
     return html.escape(codec.inner.name)
+
+
+def _keep_answering(
+    gradio: ModuleType,
+    answer: Callable[..., object],
+    inputs: list["Component"],
+    outputs: list["Component"],
+    name: str,
+) -> None:
+    """Until an answer comes, the last is marked as `waiting`, for it is about other inputs."""
+    changes, ids = [each.change for each in inputs], json.dumps([x.elem_id for x in outputs])
+    mark = "() => {{ for (const id of {}) document.getElementById(id).classList.{}('waiting'); }}"
+    gradio.on(changes, None, js=mark.format(ids, "add"))
+    event = gradio.on(changes, answer, inputs, outputs, api_name=name, **_LIVE)
+    event.success(None, js=mark.format(ids, "remove"))
 
 
 def _blend(gradio: ModuleType, codec: SentComp) -> list["Textbox"]:
@@ -42,8 +59,7 @@ def _blend(gradio: ModuleType, codec: SentComp) -> list["Textbox"]:
             share = gradio.Slider(0, 1, 0, step=0.1, label="How far along", elem_id="share")
         with gradio.Column():
             guess = gradio.HTML(answer(*ends, 0), elem_id="guess")
-    inputs = [first, second, share]
-    gradio.on([each.change for each in inputs], answer, inputs, guess, api_name="blend", **_LIVE)
+    _keep_answering(gradio, answer, [first, second, share], [guess], "blend")
     return [first, second]
 
 
@@ -58,11 +74,11 @@ def _noise(gradio: ModuleType, codec: SentComp) -> list["Textbox"]:
             )
         with gradio.Column():
             shown, picture = answer(LONG_SENTENCE, 0)
-            outputs = [gradio.HTML(shown, elem_id="reconstruction"), gradio.HTML(picture)]
-    changes, inputs = [text.change, noise.change], [text, noise]
-    gradio.on(changes, answer, inputs, outputs, api_name="reconstruct", **_LIVE)
-    # A release gave this route another name.
-    gradio.Button(visible=False).click(answer, inputs, outputs, api_name="partial", **_LIVE)
+            outputs = [
+                gradio.HTML(shown, elem_id="reconstruction"),
+                gradio.HTML(picture, elem_id="picture"),
+            ]
+    _keep_answering(gradio, answer, [text, noise], outputs, "reconstruct")
     return [text]
 
 
@@ -75,12 +91,12 @@ def _keep_across_reloads(gradio: ModuleType, page: "Blocks", fields: list["Textb
 
 
 def _page(gradio: ModuleType, records: SentComp, vectors: SentComp) -> "Blocks":
-    with gradio.Blocks(title="sentcomp", analytics_enabled=False, delete_cache=(600, 3600)) as page:
+    with gradio.Blocks(title="sentcomp", analytics_enabled=False) as page:
         gradio.HTML(
             f"<h1>sentcomp</h1><p>{_name(records)} stores each sentence or passage as one record, "
             "which can be searched by meaning and gives the text back exactly.</p>"
         )
-        FileSearch(records).add_to_page(gradio)
+        add_file_search(gradio, records)
         fields = [*_blend(gradio, records), *_noise(gradio, vectors)]
         _keep_across_reloads(gradio, page, fields)
     return page

@@ -6,10 +6,8 @@ from collections.abc import Sequence
 import zstandard
 
 from ..codec import SentComp
-from ..index.text.cutting import Landmarks, cut
 from ..sources.sentences import cut_at_sentences
 from .markup import note
-from .texts import Text
 
 _ZSTD_LEVEL = 19
 
@@ -25,35 +23,25 @@ def _bars(sizes: dict[str, int]) -> str:
 
 
 @functools.lru_cache(maxsize=64)
-def _measure(codec: SentComp, text: Text) -> tuple[list[bytes], int, int]:
-    """Its pieces, cut as for a search, and their records' bytes with and without the signs."""
-    if text.name:
-        pieces = [passage.text for passage in cut(text.words, Landmarks(text.page_starts))]
-    else:
-        pieces = cut_at_sentences(text.words)
-    pieces = [piece.strip() for piece in pieces if piece.strip()]
+def _measure(codec: SentComp, text: str) -> tuple[list[bytes], int, int]:
+    """Its sentences, and their records' bytes with and without the signs."""
+    pieces = [piece.strip() for piece in cut_at_sentences(text) if piece.strip()]
     searchable, alone = (sum(map(len, codec.to_bytes(pieces, x))) for x in (True, False))
     return [piece.encode() for piece in pieces], searchable, alone
 
 
-def show_sizes(codec: SentComp, texts: Sequence[Text]) -> str:
+def show_sizes(codec: SentComp, texts: Sequence[str]) -> str:
     measured = [_measure(codec, text) for text in texts]
     pieces = [piece for own, _, _ in measured for piece in own]
     if not pieces:
         return note("Paste some text, or drop a file.")
-    typed = sum(
-        len(own) for text, (own, _, _) in zip(texts, measured, strict=True) if not text.name
-    )
-    counts = {"sentence": typed, "passage": len(pieces) - typed}
-    counts = {unit: count for unit, count in counts.items() if count}
     sizes = {
         "UTF-8": sum(map(len, pieces)),
-        f"zstd, each {' or '.join(counts)} alone": sum(
+        "zstd, each sentence alone": sum(
             len(zstandard.compress(piece, _ZSTD_LEVEL)) for piece in pieces
         ),
         "zstd, all at once": len(zstandard.compress(b"\n".join(pieces), _ZSTD_LEVEL)),
         "sentcomp, searchable": sum(searchable for _, searchable, _ in measured),
         "sentcomp, text alone": sum(alone for _, _, alone in measured),
     }
-    counted = " and ".join(f"{count:,} {unit}(s)" for unit, count in counts.items())
-    return _bars(sizes) + note(f"Bytes for {counted}. Each record is coded alone.")
+    return _bars(sizes) + note(f"Bytes for {len(pieces):,} sentence(s), each coded alone.")

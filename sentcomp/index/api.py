@@ -1,25 +1,20 @@
 """`Index`, the public face of this package."""
 
 import functools
-import math
-import numbers
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from ..records.checks import checked_texts
-from ..runtime.batches import in_batches
 from ..runtime.bundled import RECORD_MODEL
-from ..runtime.terminal import progress
 from .folders.extract import Extracted, extract
 from .folders.listing import Entry, entries
 from .folders.summary import Updated
-from .query.exact import search_exactly
-from .query.filters import parse_filter
-from .query.hits import Found
-from .query.search import ALL, Request, search
-from .query.selection import Selection
+from .folders.watch import watch
+from .query import excerpts
+from .query.request import Count, Paths, Request, checked_globs
+from .query.search import search
 from .store import by_id, passes
 from .store.coding import Coder
 from .store.entries import Id, checked_id, checked_ids
@@ -27,24 +22,6 @@ from .store.index_file import IndexFile, open_file
 from .store.metadata import Metadata
 from .store.model import Model, record_codec
 from .store.verification import Verified, verify
-
-_QUERIES_PER_BATCH = 512
-
-
-def _checked_count(name: str, value: object, least: int) -> int:
-    if not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be a whole number, not {type(value).__name__}")
-    if int(value) < least:
-        raise ValueError(f"{name} is {value}, but starts from {least}")
-    return min(int(value), ALL)
-
-
-def _checked_score(score: object) -> float:
-    if not isinstance(score, numbers.Real):
-        raise TypeError(f"min_score must be a number, not {type(score).__name__}")
-    if math.isnan(score):
-        raise ValueError("min_score is NaN; give a number, or None")
-    return float(score)
 
 
 class Index:
@@ -160,6 +137,17 @@ class Index:
         self.file.database.check_writable()
         passes.finish(self.file, stop_after)
 
+    def watch(self, stop_after: passes.StopAfter = None) -> None:
+        """Run `update` whenever a source changes, until interrupted. A failure is only a warning.
+
+        Args:
+            stop_after: as for `update`. By default the file is shrunk once changes have ceased.
+        """
+        passes.check_stop_after(stop_after)
+        self.file.database.check_writable()
+        update = functools.partial(self.update, stop_after=stop_after or "meaning")
+        watch(self.sources, self.path, update, functools.partial(self.finish, stop_after))
+
     @property
     def sources(self) -> list[str]:
         """The folders, files and datasets that `update` remembers."""
@@ -258,9 +246,10 @@ class Index:
     def searched_text(self, key: Id) -> str:
         """The text that a hit's `start` and `end` count in. It raises as `index[key]` does.
 
-        That is `index[key]`, except that of a file in markup, such as HTML, it is only the words.
+        That is `index[key]`, except that it follows a changed file, and that of a file in markup,
+        such as HTML, it is only the words.
         """
-        return by_id.document(self.file, checked_id(key), as_searched=True)[0]
+        return self.read(key).text
 
     def metadata(self, key: Id) -> Metadata:
         """A document's metadata, which is empty if it has none. It raises as `index[key]` does."""
@@ -283,65 +272,83 @@ class Index:
     def search(
         self,
         queries: str | Iterable[str],
-        k: int | None = 10,
+        k: Count = "auto",
         candidates: int | None = None,
         *,
         exact: bool = False,
+        regex: bool = False,
         where: Mapping[str, Any] | None = None,
         ids: Id | Iterable[Id] | None = None,
-        per_document: int | Literal["auto"] | None = "auto",
+        path: Paths = None,
+        per_document: Count = "auto",
         context: int = 0,
         min_score: float | None = None,
+        fresh: bool = True,
     ) -> Any:
         """Find the passages that are nearest to a query, in meaning and in words.
 
         Args:
             queries: one string, or any ordered iterable of them.
-            k: the most hits to return, or `None` for all.
-            candidates: how many passages to decode and score closely. More is better and slower.
-                By default it is from 10 long ones to 30 short ones. With 0, only the hits are
-                decoded, and they are ranked by their signs and words alone.
+            k: the most hits, or `None` for all. By default 10, and all with `exact` or `regex`.
+            candidates: how many passages to read and score closely. More is better and slower.
+                With 0, hits are ranked by their signs and words alone.
             exact: instead, list each passage that has the query's words in order, in any case.
+            regex: instead, list each line that matches the query as a regular expression.
             where: search only the documents whose metadata passes this filter, such as
                 `{"team": "app", "week": {"$gte": 3}}`. It takes Chroma's operators.
             ids: search only these documents. Any that are absent are passed over.
+            path: search only the files that match this glob, or these. "!" leaves them out.
             per_document: the most hits from one document, or `None` for no limit. By default it
-                is 1, and with `exact` there is no limit.
-            context: how many passages on each side go into a hit's `before` and `after`.
+                is 1, and with `exact` or `regex` there is no limit.
+            context: how many passages, or lines, on each side go into `before` and `after`.
             min_score: leave out the hits that score less.
+            fresh: search the sources' new and changed files as they now are. Nothing is written.
 
         Returns:
-            A list of `Hit`, best first. Exact hits come in the order of the index, and all score
-            1. Several queries give a list of such lists.
+            `Hits`, a list of `Hit`, best first. With `exact` or `regex` they come in the order of
+            the index, and all score 1. Several queries give a list of such lists.
 
         Raises:
             TypeError: an argument has the wrong type.
-            ValueError: a query is blank, a number is out of range, `where` is not a filter, or the
-                file is damaged.
+            ValueError: a query is blank, a number is out of range, a filter, glob or pattern is
+                wrong, or the file is damaged.
         """
-        texts = checked_texts(queries)
-        if per_document == "auto":
-            per_document = None if exact else 1
-        request = Request(
-            ALL if k is None else _checked_count("k", k, 1),
-            None if candidates is None else _checked_count("candidates", candidates, 0),
-            ALL if per_document is None else _checked_count("per_document", per_document, 1),
-            _checked_count("context", context, 0),
-            -math.inf if min_score is None else _checked_score(min_score),
-            Selection(
-                None if where is None else parse_filter(where),
-                None if ids is None else checked_ids(ids),
-            ),
+        request = Request.checked(
+            k, candidates, exact, regex, where, ids, path, per_document, context, min_score, fresh
         )
-        if not all(text.strip() for text in texts):
-            raise ValueError("a query is empty; give some words to search for")
-        results: list[list[Found]] = []
-        if exact:
-            results = [search_exactly(self.file, text, request) for text in texts]
-        else:
-            with progress("Searching", len(texts), "queries") as bar:
-                for batch in in_batches(texts, _QUERIES_PER_BATCH):
-                    results += search(self.file, batch, request)
-                    bar.update(len(batch))
-        hits = [[found.hit for found in own] for own in results]
+        hits = search(self.file, checked_texts(queries), request)
         return hits[0] if isinstance(queries, str) else hits
+
+    def read(
+        self,
+        key: Id,
+        *,
+        start: int | None = None,
+        line: int | None = None,
+        page: int | None = None,
+        before: int = 0,
+        after: int | None = None,
+        fresh: bool = True,
+    ) -> excerpts.Excerpt:
+        """A document's text as a search sees it, or a part of that. No more is decoded.
+
+        Args:
+            key: its id.
+            start, line, page: where to start, counted as in a hit. Give at most one.
+            before: how many characters to give before that place.
+            after: how many to give from it on. By default, the rest of the page or the document.
+            fresh: as for `search`.
+
+        Raises:
+            KeyError: it is absent.
+            ValueError: it has no such place, or it is damaged.
+        """
+        return excerpts.read(self.file, checked_id(key), start, line, page, before, after, fresh)
+
+    def files(self, path: Paths = None, *, fresh: bool = True) -> list[excerpts.File]:
+        """What a search covers: files and tables by name, and then added documents.
+
+        Args:
+            path, fresh: as for `search`.
+        """
+        return excerpts.files(self.file, checked_globs(path), fresh)

@@ -2,8 +2,7 @@
 
 import re
 
-from ..index import Index
-from ..index.store.entries import Id
+from ..index import Id, Index
 
 _INT = re.compile("0|-?[1-9][0-9]{0,18}")
 

@@ -7,9 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
-from ..index import Hit, Index
-from ..index.api import Model
-from ..index.store.entries import Id
+from ..index import Hit, Id, Index, Model
 from ..runtime.bundled import RECORD_MODEL
 from ..runtime.extras import from_extra
 from .ids import stored_id
@@ -39,7 +37,7 @@ class SentCompVectorStore(VectorStore):
 
     def __init__(
         self,
-        path: str | os.PathLike[str] = ":memory:",
+        path: str | os.PathLike[str] | None = None,
         *,
         model: Model = RECORD_MODEL,
         read_only: bool = False,
@@ -48,12 +46,14 @@ class SentCompVectorStore(VectorStore):
         """Open an index, or make one if the file is missing. It raises as `Index` does.
 
         Args:
-            path: the file. By default the store is in memory, and is never saved.
+            path: the file, or ":memory:" for a store that is never saved. It must be given.
             model: a model that writes records, as for `Index`.
             read_only: never make or change a file.
             passages: have searches give the best passages, and not whole documents. Use this for
                 long documents that no splitter has cut, such as the files of `sentcomp index`.
         """
+        if path is None:
+            raise TypeError('give the store a path, or path=":memory:" if it need not be saved')
         self.index = Index(path, model, read_only=read_only)
         self._passages = passages
         self._deleting = threading.Lock()
@@ -125,7 +125,7 @@ class SentCompVectorStore(VectorStore):
             raise TypeError("texts and ids are lists of strings; put a single one in a list")
         texts = list(texts)
         given = ids or [None] * len(texts)
-        keys = [str(uuid.uuid4()) if x is None else stored_id(self.index, x) for x in given]
+        keys = [str(uuid.uuid4()) if x in (None, "") else stored_id(self.index, x) for x in given]
         return list(map(str, self.index.add(texts, keys, metadatas or None)))
 
     def delete(self, ids: Sequence[str] | None = None) -> bool:
@@ -161,7 +161,7 @@ class SentCompVectorStore(VectorStore):
         """Search by meaning and by words. It raises as `Index.search` does.
 
         Args:
-            query: any text that is not blank.
+            query: any text. A blank one is near nothing, and gives the first documents.
             k: the most results to give.
             filter: search only the documents whose metadata passes this. It takes Chroma's
                 operators, as in `{"team": "app", "week": {"$gte": 3}}`.
@@ -177,8 +177,15 @@ class SentCompVectorStore(VectorStore):
         if options.get("ids") is not None:
             options["ids"] = self._stored_ids(options["ids"])
         options.setdefault("per_document", None if self._passages else 1)
-        hits = self.index.search(query, k, **named, **options)
-        found = (_passage(hit) if self._passages else self._whole(hit.id) for hit in hits)
+        options.pop("verbose", None)  # a retriever hands its own argument on
+        is_blank = isinstance(query, str) and not query.strip()
+        if is_blank:
+            query, options = r"\S", options | {"regex": True, "exact": False, "per_document": 1}
+        hits = self.index.search(query, k, **named, **options) if k != 0 else []
+        if is_blank:
+            hits = [hit._replace(score=0.0) for hit in hits if (score_threshold or 0) <= 0]
+        fresh = options.get("fresh", True)
+        found = (_passage(hit) if self._passages else self._whole(hit.id, fresh) for hit in hits)
         return [(own, hit.score) for own, hit in zip(found, hits, strict=True) if own]
 
     def max_marginal_relevance_search(
@@ -201,19 +208,20 @@ class SentCompVectorStore(VectorStore):
         listed = [ids] if isinstance(ids, str) else ids
         return list(dict.fromkeys(stored_id(self.index, key) for key in listed))
 
-    def _whole(self, key: Id) -> Document | None:
+    def _whole(self, key: Id, fresh: bool = True) -> Document | None:
         """`None` if it is absent, as a hit's document is once another thread has deleted it."""
         try:
-            with self.index.file.reading():  # so that the text and its metadata belong together
-                text, metadata = self.index.searched_text(key), self.index.metadata(key)
+            whole = self.index.read(key, fresh=fresh)
         except KeyError:
             return None
-        return Document(text, id=str(key), metadata=metadata)
+        return Document(whole.text, id=str(key), metadata=whole.metadata)
 
 
 def _passage(hit: Hit) -> Document:
     """Its place goes under the keys that LangChain's loaders and splitters use."""
     place = {"source": str(hit.id), "line": hit.line, "start_index": hit.start - len(hit.before)}
+    if hit.path:
+        place["path"] = str(hit.path)
     if hit.page:
         place["page"] = hit.page
     return Document(

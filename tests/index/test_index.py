@@ -13,7 +13,10 @@ from index_kit import SENTENCES, STORY, sql
 from sentcomp import Index, SentComp
 from sentcomp.evaluation import index_bench
 from sentcomp.evaluation.index_filling import fill
-from sentcomp.index.query.filters import Column, parse_filter
+from sentcomp.index.query.filters import parse_filter
+from sentcomp.index.query.freshness import Changes
+from sentcomp.index.query.selection import Selection
+from sentcomp.index.query.view import View
 from sentcomp.index.store import blocks, changes, coding, database
 from sentcomp.records.scan import scan
 from sentcomp.reporting.speed import format_index_bench
@@ -238,7 +241,8 @@ def test_bench_measures_an_index_beside_faiss(
 
 def test_the_benchmarks_filters_pass_what_they_are_said_to(index):
     fill(index, " ".join(SENTENCES[:9]), 10_000)
-    with index.file.reading() as reader:
-        columns = {"shelf": Column(*reader.columns({"shelf"})["shelf"])}
-    masks = (parse_filter(where).mask(columns, 1000) for where in index_bench._FILTERS.values())
+    with index.file.reading() as snapshot:
+        view = View(snapshot, Changes({}, {}))
+        selections = (Selection(parse_filter(where)) for where in index_bench._FILTERS.values())
+        masks = [each.mask(view)[view.searchable.edges[:-1]] for each in selections]
     assert len(index) == 1000 and [mask.sum() for mask in masks] == [46, 954]

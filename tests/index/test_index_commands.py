@@ -2,14 +2,12 @@
 
 import json
 import os
-import re
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 from conftest import ROOT
-from index_kit import SENTENCES, STORY, contents, flip_in, write_files
+from index_kit import STORY, contents, flip_in, write_files
 
 from sentcomp import Index
 from sentcomp.runtime import terminal
@@ -130,58 +128,6 @@ def test_list_shows_sizes_and_what_is_gone_and_remove_erases(run, index, tmp_pat
         run(*command, at=tmp_path / "absent").fails_with("no such index")
 
 
-def test_plain_output_has_passages_and_json_keeps_to_documents(run, tmp_path):
-    run(
-        "index",
-        write_files(tmp_path / "f", {"book.txt": STORY, "sub/b.md": "A dog.", "t.csv": TABLE}),
-    )
-
-    def hits(*options):
-        return [json.loads(x) for x in run("search", "dog", "--json", *options).out.splitlines()]
-
-    assert len(run("search", "dog", "-k", 7).out.splitlines()) == 7
-    assert len(hits()) == 4 and len(hits("--per-document", 3)) == 6
-    assert list(hits("--path", "book.txt")[0]) == ["id", "line", "text", "score"]
-    assert {x["id"] for x in hits("--path", "sub/", "--path", "*.csv")} == {
-        "f/sub/b.md",
-        "f/t.csv#1",
-        "f/t.csv#2",
-    }
-    for globs in (["!*.csv", "!book*"], ["f/", "!*.???"], [tmp_path / "f/sub"]):
-        assert [x["id"] for x in hits(*(f"--path={glob}" for glob in globs))] == ["f/sub/b.md"]
-    (hit,) = hits("--path", "f/*.txt", "-C", 1)
-    assert STORY[hit["start"] : hit["end"]] == hit["text"]
-    assert hit["before"] + hit["text"] + hit["after"] in STORY and hit["before"] + hit["after"]
-    assert "no passage passes" in run("search", "dog", "--min-score", 9).err
-    run("search", "dog", "--where", "team=red").fails_with("must be JSON")
-    run("search", "dog", "--where", '{"team": {"$is": 1}}').fails_with("unknown operator", "$nin")
-
-
-def test_context_is_printed_as_grep_prints_it(run, index):
-    paragraphs = [f"Part {n} " + "goes on " * 40 + "here." for n in range(5)]
-    index.add("\n\n".join(paragraphs), "a")
-    index.add("Part 2.", "b")
-    assert run("search", "part 2", "--exact", "-C", 1).out.splitlines() == [
-        f"a-3- {paragraphs[1]}",
-        f"a:5: {paragraphs[2]}",
-        f"a-7- {paragraphs[3]}",
-        "--",
-        "b:1: Part 2.",
-    ]
-
-
-def test_a_terminal_shows_the_best_sentence_the_words_and_the_score(run, index, monkeypatch):
-    index.add(f"  {SENTENCES[0]} Two otters\nsang\x1b. {SENTENCES[1]}", "a")
-    plain = run("search", "otter").out
-    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    monkeypatch.delenv("NO_COLOR", raising=False)
-    marked = run("search", "otter").out
-    assert "\x1b[1mTwo \x1b[0m\x1b[1;31motters\x1b[0m\x1b[1m sang\\x1b.\x1b[0m " in marked
-    monkeypatch.setenv("NO_COLOR", "1")
-    assert run("search", "otter").out == re.sub("\x1b.*?m", "", marked)
-    assert re.fullmatch(rf"{re.escape(plain.strip())} \(\d\.\d\d\)\n", run("search", "otter").out)
-
-
 def test_search_says_when_a_hits_file_has_changed(run, tmp_path):
     files = {"a.txt": "A dog.", "b.txt": "The dog.", "c.txt": "Our dog.", "t.csv": TABLE}
     run("index", write_files(tmp_path / "old/f", files), at=tmp_path / "old/a.index")
@@ -190,7 +136,7 @@ def test_search_says_when_a_hits_file_has_changed(run, tmp_path):
     assert not run("search", "dog", at=home / "a.index").err
     write_files(home / "f", {"a.txt": "A cat.", "t.csv": TABLE + "More.,red\n"})
     (home / "f/b.txt").unlink()
-    warnings = sorted(run("search", "dog", at=home / "a.index").err.splitlines())
+    warnings = sorted(run("search", "dog", "--no-fresh", at=home / "a.index").err.splitlines())
     assert [line.split(": ", 2)[2].partition(" since")[0] for line in warnings] == [
         "f/a.txt: has changed",
         "f/b.txt: has been moved or deleted",
@@ -205,4 +151,4 @@ def test_format_1_is_listed_and_knows_its_changed_files(sentcomp, tmp_path):
     assert f" {diary.stat().st_size:,}  notes/diary.md\n" in sentcomp("list", path).out
     assert not sentcomp("search", path, "cormorant", "--path", "*.md").err
     diary.write_text("Edited.")
-    assert "diary.md: has changed" in sentcomp("search", path, "cormorant", "--path", "*.md").err
+    assert sentcomp("search", path, "cormorant", "--path", "*.md").out.endswith(":1: Edited.\n")

@@ -54,7 +54,9 @@ def test_words_are_searched_and_originals_come_back(run, folder, index, tmp_path
     assert index["f/report.pdf"] == "The dog left.\n\nA zebra came home.\n"
     for hit in index.search("the", None, per_document=None):
         assert index.searched_text(hit.id)[hit.start : hit.end] == hit.text
-    assert run("search", "zebra", "--exact").out == "f/report.pdf:3: [page 3] A zebra came home.\n"
+    assert run("search", "zebra", "--exact").out.endswith(
+        "f/report.pdf:3: [page 3] A zebra came home.\n"
+    )
     assert json.loads(run("search", "zebra", "--exact", "--json").out)["page"] == 3
     assert "0 document(s) written" in run("index", folder).err and run("verify").code == 0
     assert "wrote 3 document(s)" in run("extract", "--out", tmp_path / "out").err
@@ -72,11 +74,15 @@ def test_a_hit_in_markup_has_the_line_of_the_file(run, folder, index):
 
 def test_pages_lines_and_metadata_outlast_mending(run, folder, index):
     run("index", write_files(folder, {"t.csv": "text,n\nA dog.,1\n"}))
-    before = [vars(hit) | hit._asdict() for hit in index.search("the", None, per_document=None)]
+    before = [
+        (*x, x.start, x.metadata, x.page) for x in index.search("the", None, per_document=None)
+    ]
     flip_in(index.path, "words", "data")
     assert "0 document(s) written" in run("index", folder).err and run("verify").code == 0
-    after = [vars(hit) | hit._asdict() for hit in index.search("the", None, per_document=None)]
-    assert after == before and {hit["page"] for hit in after} == {None, 1, 3}
+    after = [
+        (*x, x.start, x.metadata, x.page) for x in index.search("the", None, per_document=None)
+    ]
+    assert after == before and {each[-1] for each in after} == {None, 1, 3}
 
 
 def test_markup_whose_original_is_damaged_never_comes_back_as_its_words(run, index, tmp_path):

@@ -417,7 +417,8 @@ def test_names_that_a_file_system_confuses_replace_nothing(run, tmp_path, monkey
     assert contents(tmp_path / "out/f") == {"a.txt": b"Upper.", "b": b"B."}
 
 
-def test_search_prints_as_grep_does(run, tmp_path):
+def test_search_prints_as_grep_does(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     run("search", "dog").fails_with("no such index")
     (tmp_path / "a.txt").write_text("\n\nThe dog\x1b[2J left\ntoday.")
     run("index", tmp_path / "a.txt", "--id-column", "id").fails_with("no columns")
@@ -425,7 +426,7 @@ def test_search_prints_as_grep_does(run, tmp_path):
     assert run("search", "dog").out == "a.txt:3: The dog\\x1b[2J left today.\n"
     hit = json.loads(run("search", "dog", "--json", "-k", 1).out)
     assert hit.pop("score") > 0
-    assert hit == {"id": "a.txt", "line": 3, "text": "The dog\x1b[2J left\ntoday."}
+    assert hit == {"id": "a.txt", "path": "a.txt", "line": 3, "text": "The dog\x1b[2J left\ntoday."}
     run("search", " ").fails_with("empty")
 
 

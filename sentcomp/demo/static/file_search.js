@@ -9,7 +9,7 @@ const NO_ANSWER = "the demo did not answer; check that it is still running";
 const sample = typed.defaultValue;
 const tab = String(Math.random());
 
-// Each has a `name`. Once the server has read it, it also has `text` and `warnings`, or an `error`.
+// Each has a `name` and its `upload`. Once it is read, it has a `key` and `warnings`, or an `error`.
 let files = [];
 let isSampleAside = false;
 let revision = 0; // of the texts; an answer about an earlier one is never shown
@@ -35,9 +35,13 @@ function refresher(view, ask) {
     while (isOutdated) {
       isOutdated = false;
       const asked = revision;
-      const texts = files.filter((file) => file.text).map((file) => file.text);
-      const request = { tab, query: query.value, text: typed.value, files: texts };
-      const answer = await ask(request).catch(() => null);
+      const held = files.filter((file) => file.key);
+      const request = { tab, query: query.value, text: typed.value, keys: held.map((file) => file.key) };
+      let answer = await ask(request).catch(() => null);
+      if (answer?.send_again) {
+        await Promise.all(held.map((file) => read(file.upload)));
+        answer = await ask(request).catch(() => null);
+      }
       if (asked !== revision) continue;
       if (typeof answer === "string") view.innerHTML = answer;
       else view.replaceChildren(make("p", "note", `Sorry, ${NO_ANSWER}.`));
@@ -59,7 +63,7 @@ function textsChanged() {
 
 // The sample sentences make way for the first file, and come back when the last one goes.
 function filesChanged() {
-  const hasFiles = files.some((file) => file.text);
+  const hasFiles = files.some((file) => file.key);
   if (hasFiles && typed.value === sample) {
     [typed.value, isSampleAside] = ["", true];
   } else if (!hasFiles && isSampleAside) {
@@ -73,15 +77,16 @@ function showFiles() {
     const item = make("li", file.error ? "refused" : "", "");
     const remove = make("button", "", "×");
     remove.setAttribute("aria-label", `Remove ${file.name}`);
-    remove.addEventListener("click", () => {
+    remove.addEventListener("click", (event) => {
+      if (event.detail > 1) return; // the second of a double click lands on the next file's button
       files = files.filter((other) => other !== file);
       showFiles();
-      if (file.text) filesChanged();
+      if (file.key) filesChanged();
     });
     const name = make("span", "name", file.error ?? file.name);
     name.append(...(file.warnings ?? []).map((warning) => make("span", "warning", warning)));
     item.append(name);
-    if (!file.text && !file.error) item.append(busy("Reading…"));
+    if (!file.key && !file.error) item.append(busy("Reading…"));
     item.append(remove);
     return item;
   }));
@@ -104,23 +109,22 @@ async function read(upload) {
   }
   const base64 = await asBase64(upload).catch(() => null);
   if (base64 === null) return refusal("cannot be read; if it is a folder, drop the files in it");
-  const answer = await server.read({ name: upload.name, base64 }).catch(() => null);
-  return answer ?? refusal(NO_ANSWER);
+  const answer = await server.read({ tab, name: upload.name, base64 }).catch(() => null);
+  return answer?.key ? answer : refusal(answer?.cause ?? NO_ANSWER);
 }
 
+// It takes the place of any file that has its name.
 async function add(upload) {
-  const file = { name: upload.name };
-  files.push(file);
+  const file = { name: upload.name, upload };
+  const place = files.findIndex((other) => other.name === file.name);
+  const [replaced] = files.splice(place < 0 ? files.length : place, 1, file);
   showFiles();
   Object.assign(file, await read(upload));
-  // A second try replaces a refusal or a copy. Two files that share only a name are both kept.
-  const isReplaced = (other) =>
-    other !== file && other.name === file.name &&
-    (other.error || (other.text && other.text.words === file.text?.words));
-  if (!files.includes(file)) return; // it was removed meanwhile
-  files = files.filter((other) => !isReplaced(other));
+  if (replaced?.key && file.key && replaced.key !== file.key) {
+    file.warnings.unshift("replaces the earlier file of this name");
+  }
   showFiles();
-  if (file.text) filesChanged();
+  if (file.key || replaced?.key) filesChanged();
 }
 
 picker.addEventListener("change", () => {

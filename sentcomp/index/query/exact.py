@@ -1,31 +1,82 @@
-"""An exact search: the word lists say where a phrase may be, and decoding says where it is."""
+"""Searching for a phrase or a pattern. The word lists narrow the places, and the text decides."""
 
+import functools
 import itertools
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.batches import in_batches
-from ...runtime.terminal import progress
+from ...runtime.terminal import excerpt, progress
+from ..folders.reading import Part
 from ..store.entries import Searchable
 from ..store.index_file import IndexFile
-from ..store.snapshot import Snapshot
-from ..text.passages import SHORTEST
+from ..text.passages import SHORTEST, line_end_of
 from ..text.words import is_word_character
 from .bm25 import Matches
-from .hits import Choice, Fetched, Fetcher, Found, as_hits, checked_texts_of
+from .freshness import Changes, cut_if
+from .hits import Hit, Run
 from .phrases import Phrase
-from .search import Request
+from .request import Request
+from .texts import Texts
+from .view import Passage, View
 
 _PASSAGES_PER_BATCH = 256
 
 
-class _Suspect(NamedTuple):
-    run: int  # the same for passages that adjoin in one document
-    passage: Fetched
-    text: str
+class _Window(NamedTuple):
+    """Adjoining passages, among which a match counts if it starts in those that are its `own`."""
+
+    passages: list[Passage]
+    own: range
+
+
+def compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"{excerpt(pattern)} is not a regular expression ({error})") from None
+
+
+def find_phrase(file: IndexFile, query: str, request: Request, changes: Changes) -> list[Hit]:
+    """A hit for each passage in which a match starts."""
+    phrase = Phrase(query)
+    # A cut never falls inside one word. Among several, each may be in a passage of its own if
+    # they are far apart, and a long run without spaces may be cut again and again.
+    is_one_word = all(map(is_word_character, query.strip()))
+    reach = 0 if is_one_word else max(len(query.split()) - 1, 1) + len(query) // SHORTEST
+    fresh = cut_if(
+        changes, lambda _, part: any(phrase.spans(part.text)), file.coder.codec.sign_bytes
+    )
+    with file.reading() as snapshot:
+        view = View(snapshot, changes, fresh)
+        mask = np.ones(len(view.searchable.numbers), bool)
+        if len(stored := snapshot.searchable.numbers):
+            matches = Matches(query, snapshot.searchable, snapshot.word_lists)
+            mask[: len(stored)] = _suspects(matches, snapshot.searchable, reach)
+        if (allowed := request.selection.mask(view)) is not None:
+            mask &= allowed
+        windows = list(_windows(view, np.flatnonzero(mask), reach, request.context))
+    return _gather(file, windows, request, functools.partial(_phrase_hits, phrase))
+
+
+def find_lines(file: IndexFile, query: str, request: Request, changes: Changes) -> list[Hit]:
+    """A hit for each line that has a match."""
+    pattern = compiled(query)
+
+    def has_match(_: object, part: Part) -> bool:
+        return any(map(pattern.search, _lines(part.text, line_end_of(part.text))[0]))
+
+    fresh = cut_if(changes, has_match, file.coder.codec.sign_bytes)
+    with file.reading() as snapshot:
+        view = View(snapshot, changes, fresh)
+        searchable, allowed = view.searchable, request.selection.mask(view)
+        firsts = searchable.firsts if allowed is None else searchable.firsts[allowed]
+        numbers = (view.fetch(first).document.numbers for first in np.unique(firsts).tolist())
+        windows = [_Window(list(map(view.fetch, own)), range(len(own))) for own in numbers]
+    return _gather(file, windows, request, functools.partial(_line_hits, pattern))
 
 
 def _widened(mask: np.ndarray, searchable: Searchable, reach: int) -> np.ndarray:
@@ -38,86 +89,104 @@ def _widened(mask: np.ndarray, searchable: Searchable, reach: int) -> np.ndarray
     return wider
 
 
-def _suspects(reader: Snapshot, query: str) -> np.ndarray:
+def _suspects(matches: Matches, searchable: Searchable, reach: int) -> np.ndarray:
     """A mask of all the places that a match could touch."""
-    searchable = reader.searchable
-    everywhere = np.ones(len(searchable.numbers), bool)
-    if not len(everywhere):
-        return everywhere
-    matches = Matches(query, searchable, reader.word_lists)
-    # A cut never falls inside one word. Among several, each may be in a passage of its own if
-    # they are far apart, and a long run without spaces may be cut again and again.
-    is_one_word = all(map(is_word_character, query.strip()))
-    reach = 0 if is_one_word else max(len(query.split()) - 1, 1) + len(query) // SHORTEST
     masks = sorted(map(matches.may_have, set(matches.words)), key=np.count_nonzero)
-    anchors, *others = masks or [everywhere]
+    anchors, *others = masks or [np.ones(len(searchable.numbers), bool)]
     for mask in others:
         anchors = anchors & _widened(mask, searchable, reach)
     return _widened(anchors, searchable, reach)
 
 
-def _adjoin(reader: Snapshot, earlier: Fetched, later: Fetched) -> bool:
-    """Whether nothing but white space lies between them."""
-    between = map(reader.passage, range(earlier.number + 1, later.number))
-    is_space = (each and each.is_blank and not each.is_data for each in between)
-    return earlier.document == later.document and all(is_space)
+def _windows(view: View, places: np.ndarray, reach: int, context: int) -> Iterator[_Window]:
+    """The passages at these places, in batches, each with what a match or its context may need."""
+    numbers, firsts = view.searchable.numbers, view.searchable.firsts
+    is_apart = (np.diff(places) > 1) | (np.diff(firsts[places]) != 0)
+    for run in np.split(places, np.flatnonzero(is_apart) + 1):
+        for start in range(0, len(run), _PASSAGES_PER_BATCH):
+            stop = min(start + _PASSAGES_PER_BATCH, len(run))
+            # A match may end in a later batch, and the character before it says if a word starts.
+            ends = [max(start - 1, 0), start, stop - 1, min(stop + reach, len(run) - 1)]
+            lowest, first, last, highest = numbers[run[ends]].tolist()
+            whole = view.fetch(first).document.numbers
+            lowest = max(min(lowest, first - context), whole.start)
+            highest = min(max(highest, last + context), whole.stop - 1)
+            passages = list(map(view.fetch, range(lowest, highest + 1)))
+            yield _Window(passages, range(first - lowest, last + 1 - lowest))
 
 
-def _read_suspects(file: IndexFile, query: str, request: Request) -> Iterator[_Suspect]:
-    with file.reading() as reader:
-        mask, fetcher = _suspects(reader, query), Fetcher(file, reader, request.context)
-        if (allowed := request.selection.mask(file)) is not None:
-            mask &= allowed
-        passages: list[Fetched] = []
-        starts_run = []
-        for number in reader.searchable.numbers[mask].tolist():
-            passage = fetcher.fetch(number)
-            starts_run.append(not passages or not _adjoin(reader, passages[-1], passage))
-            passages.append(passage)
-    runs = itertools.accumulate(starts_run)
-    with progress("Reading", len(passages), "passages", leave=False) as bar:
-        for batch in in_batches(passages, _PASSAGES_PER_BATCH):
-            for passage, text in zip(batch, checked_texts_of(file, batch), strict=True):
-                yield _Suspect(next(runs), passage, text)
-            bar.update(len(batch))
+def _phrase_hits(phrase: Phrase, run: Run, own: range, context: int) -> Iterator[Hit]:
+    edges, start = run.edges, run.edges[own.start]
+    while (match := next(phrase.spans(run.text, start), None)) and match.start < edges[own.stop]:
+        low = high = place = run.place_of(match.start)
+        start = edges[place + 1]
+        while low > max(place - context, 0) and not run.passages[low - 1].stored.is_data:
+            low -= 1
+        last = min(place + context, len(run.passages) - 1)
+        while high < last and not run.passages[high + 1].stored.is_data:
+            high += 1
+        if not run.passages[place].stored.is_blank:
+            spans = slice(edges[place], start), slice(edges[low], edges[high + 1]), match
+            yield run.hit(*spans, match.start, 1.0, phrase.spans)
 
 
-def _with_what_follows(run: Iterable[_Suspect], letters: int) -> Iterator[tuple[_Suspect, str]]:
-    """Each passage, and text after it that has over so many `letters`, if the run has them."""
-    waiting: deque[_Suspect] = deque()
-
-    def following() -> str:
-        return "".join(each.text for each in itertools.islice(waiting, 1, None))
-
-    for suspect in run:
-        waiting.append(suspect)
-        while sum(map(len, following().split())) > letters:
-            yield waiting[0], following()
-            waiting.popleft()
-    while waiting:
-        yield waiting[0], following()
-        waiting.popleft()
+def _lines(text: str, line_end: str) -> tuple[list[str], list[int]]:
+    """Its lines without their ends, and where each starts."""
+    lines = text.removesuffix(line_end).split(line_end)
+    starts = [0, *itertools.accumulate(len(line) + 1 for line in lines)]
+    return [line.removesuffix("\r") for line in lines] if "\r" in text else lines, starts
 
 
-def _matches(suspects: Iterable[_Suspect], query: str) -> Iterator[Choice]:
-    phrase = Phrase(query)
-    for _, run in itertools.groupby(suspects, lambda each: each.run):
-        before = ""  # the character before the passage
-        for (_, passage, text), after in _with_what_follows(run, len(query)):
-            match = next(phrase.spans(before + text + after, len(before)), None)
-            if match and (start := match.start - len(before)) < len(text):
-                yield Choice(passage, text, slice(start, match.stop - len(before)), start, 1.0)
-            before = text[-1:]
+def _pattern_spans(pattern: re.Pattern[str], text: str) -> Iterator[slice]:
+    return (slice(*match.span()) for match in pattern.finditer(text))
 
 
-def search_exactly(file: IndexFile, query: str, request: Request) -> list[Found]:
-    """A hit for each passage in which a match starts, in the order of the index."""
-    choices: list[Choice] = []
-    taken: Counter[int] = Counter()
-    for choice in _matches(_read_suspects(file, query, request), query):
-        taken[first := choice.passage.document.first] += 1
-        if taken[first] <= request.per_document and choice.score >= request.min_score:
-            choices.append(choice)
-        if len(choices) == request.k:
-            break
-    return as_hits(file, choices)
+def _line_hits(pattern: re.Pattern[str], run: Run, _: range, context: int) -> Iterator[Hit]:
+    lines, starts = _lines(run.text, run.passages[0].document.line_end)
+    find_matches = functools.partial(_pattern_spans, pattern)
+    for place, match in enumerate(map(pattern.search, lines)):
+        if match:
+            start, low, high = starts[place], max(place - context, 0), place + context + 1
+            own, best = slice(start, starts[place + 1]), slice(*(start + x for x in match.span()))
+            around = slice(starts[low], starts[min(high, len(lines))])
+            yield run.hit(own, around, best, best.start, 1.0, find_matches)
+
+
+def _batches(windows: Iterable[_Window]) -> Iterator[list[_Window]]:
+    """Short documents are decoded together."""
+    batch, size = [], 0
+    for window in windows:
+        batch.append(window)
+        if (size := size + len(window.passages)) >= _PASSAGES_PER_BATCH:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _gather(
+    file: IndexFile,
+    windows: list[_Window],
+    request: Request,
+    hits_in: Callable[[Run, range, int], Iterator[Hit]],
+) -> list[Hit]:
+    """In the order of the index, with changed files last. It reads no more than it must."""
+    hits: list[Hit] = []
+    texts, taken = Texts(file), Counter[int]()
+
+    def room(window: _Window) -> int:
+        return request.per_document - taken[window.passages[0].document.first]
+
+    total = sum(len(window.passages) for window in windows)
+    with progress("Reading", total, "passages", leave=False) as bar:
+        for batch in _batches(windows if request.min_score <= 1 else []):
+            texts.of([each for window in batch if room(window) for each in window.passages])
+            for window in filter(room, batch):
+                found = hits_in(texts.run(window.passages), window.own, request.context)
+                own = list(itertools.islice(found, min(room(window), request.k - len(hits))))
+                taken[window.passages[0].document.first] += len(own)
+                hits += own
+                if len(hits) == request.k:
+                    return hits
+            texts.forget()
+            bar.update(sum(len(window.passages) for window in batch))
+    return hits

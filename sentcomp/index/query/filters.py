@@ -1,78 +1,29 @@
 """`where`: Chroma's operators over metadata. A filter is only ever data, and never becomes SQL."""
 
 import functools
-import itertools
 import json
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...runtime.terminal import excerpt
 from ..store.metadata import checked_value
+from .columns import DATE, NO_VALUES, Column, Values, kind_of
 
 _JOINS = {"$and": np.logical_and, "$or": np.logical_or}
 _ORDERS = ("$gt", "$gte", "$lt", "$lte")
 _OPPOSITES = {"$ne": "$eq", "$nin": "$in", "$not_contains": "$contains"}
 _COMPARISONS = ("$eq", "$ne", *_ORDERS, "$in", "$nin", "$contains", "$not_contains")
-# Values are compared only within a kind, so that true is not 1, and "3" is not 3.
-_KINDS = {int: "number", float: "number", str: "string", bool: "bool", list: "list", dict: "object"}
+_CHROMAS_OWN_KEYS = ("#document", "#id", "#embedding", "#metadata", "#score")
 
 
-class _Ranked:
-    """Values of one kind, as their ranks. A comparison is then a search among the distinct ones."""
+class Documents(NamedTuple):
+    """What a filter is put to."""
 
-    def __init__(self, documents: np.ndarray, values: Sequence[Any]) -> None:
-        self._documents, self._distinct = documents, sorted(set(values))
-        rank_of = {value: rank for rank, value in enumerate(self._distinct)}
-        self._ranks = np.fromiter(map(rank_of.__getitem__, values), np.int32, len(values))
-
-    def find(self, operator: str, operands: Sequence[Any]) -> np.ndarray:
-        """The documents that equal any of the operands, or stand in this order to it."""
-        wanted = np.zeros(len(self._distinct), bool)
-        for operand in operands:
-            low, high = bisect_left(self._distinct, operand), bisect_right(self._distinct, operand)
-            ranges = {"$gt": (high, None), "$gte": (low, None), "$lt": (0, low), "$lte": (0, high)}
-            wanted[slice(*ranges.get(operator, (low, high)))] = True
-        return self._documents[wanted[self._ranks]]
-
-
-class Column:
-    """One key's values, each with the place of its document among those that can be found."""
-
-    def __init__(self, documents: np.ndarray, values: Sequence[Any]) -> None:
-        kinds = {_KINDS.get(each) for each in set(map(type, values))}
-        self._by_kind: dict[str | None, tuple[np.ndarray, Sequence[Any]]] = {}
-        if len(kinds) == 1:  # the usual case, which needs no pass over the values
-            self._by_kind[kinds.pop()] = documents, values
-        for kind in kinds:
-            chosen = [_KINDS.get(type(value)) == kind for value in values]
-            self._by_kind[kind] = documents[chosen], list(itertools.compress(values, chosen))
-        self._by_kind.pop(None, None)  # a null counts as no value
-        self._ranked: dict[str, _Ranked] = {}
-
-    @functools.cached_property
-    def items(self) -> "Column":
-        """What its lists hold."""
-        documents, lists = self._by_kind.get("list", (np.empty(0, int), []))
-        values = list(itertools.chain.from_iterable(lists))
-        return Column(documents.repeat(list(map(len, lists))), values)
-
-    def mask(self, operator: str, operands: Sequence[Any], count: int) -> np.ndarray:
-        """Which of all `count` documents pass with any of the operands."""
-        by_kind = defaultdict(list)
-        for operand in operands:
-            by_kind[_KINDS.get(type(operand), "null")].append(operand)
-        mask = np.full(count, "null" in by_kind)
-        for documents, _ in self._by_kind.values() if "null" in by_kind else ():
-            mask[documents] = False
-        for kind in by_kind.keys() & self._by_kind.keys():
-            if kind not in self._ranked:
-                self._ranked[kind] = _Ranked(*self._by_kind[kind])
-            mask[self._ranked[kind].find(operator, by_kind[kind])] = True
-        return mask
+    columns: Mapping[str, Column]  # one for each of its keys
+    wanted: np.ndarray  # a mask of those that are searched if they pass
+    are_rows: Callable[[], np.ndarray]  # a mask of those that are rows of a table
 
 
 class _Comparison(NamedTuple):
@@ -83,11 +34,47 @@ class _Comparison(NamedTuple):
     def keys(self) -> set[str]:
         return {self.key}
 
-    def mask(self, columns: Mapping[str, Column], count: int) -> np.ndarray:
-        operator, column = _OPPOSITES.get(self.operator, self.operator), columns[self.key]
+    def mask(self, documents: Documents) -> np.ndarray:
+        operator, column = _OPPOSITES.get(self.operator, self.operator), documents.columns[self.key]
+        if len(set(map(kind_of, self.operands))) == 1:
+            self._check_comparable(operator, self.operands[0], documents)
         column = column.items if operator == "$contains" else column
-        mask = column.mask(operator, self.operands, count)
+        mask = column.mask(operator, self.operands, len(documents.wanted))
         return mask if operator == self.operator else ~mask
+
+    def _check_comparable(self, operator: str, operand: object, documents: Documents) -> None:
+        """Values of another kind never pass, and would look like an answer of "none".
+
+        That is an error if the key has none of the right kind, or if a table's rows are missed.
+        """
+        right, wrong, cure = _comparable(documents.columns[self.key], operator, operand)
+        is_missed = documents.wanted[wrong.documents]
+        if is_missed.any() and right.values:
+            is_missed &= operator in _ORDERS and documents.are_rows()[wrong.documents]
+        if is_missed.any():
+            example = wrong.values[is_missed.argmax()]
+            raise ValueError(
+                f"{excerpt(self.key)} holds values such as {_shown(example)}, which cannot be "
+                f"compared with {_shown(operand)}; {cure}"
+            )
+
+
+def _comparable(column: Column, operator: str, operand: object) -> tuple[Values, Values, str]:
+    """The values that can be compared so, those that only seem as if they could, and a cure."""
+    strings, numbers = column.of_kind("string"), column.of_kind("number")
+    if operator == "$contains":
+        return column.of_kind("list"), strings, "$contains looks in lists only, so use $eq or $in"
+    if kind_of(operand) == "number":
+        return numbers, strings, "write those as plain numbers, or put the filter's value in quotes"
+    if not isinstance(operand, str) or not (operator in _ORDERS or DATE.fullmatch(operand)):
+        return NO_VALUES, NO_VALUES, ""
+    if not strings.values:
+        return strings, numbers, "give a number, without quotes"
+    dates, others = column.dates_and_others
+    if DATE.fullmatch(operand):
+        return dates, others, "write those as dates such as 2024-11-15"
+    is_year = len(operand) == 4 and operand.isdecimal()
+    return others, NO_VALUES if is_year or others.values else dates, "give a date as 2024-11-15"
 
 
 class Filter(NamedTuple):
@@ -97,10 +84,11 @@ class Filter(NamedTuple):
     def keys(self) -> set[str]:
         return {key for part in self.parts for key in part.keys()}  # noqa: SIM118
 
-    def mask(self, columns: Mapping[str, Column], count: int) -> np.ndarray:
-        """Which of `count` documents pass, given the column of each of its `keys`."""
-        masks = (part.mask(columns, count) for part in self.parts)
-        return functools.reduce(_JOINS[self.join], masks, np.full(count, self.join == "$and"))
+    def mask(self, documents: Documents) -> np.ndarray:
+        """Which of them pass. Raises `ValueError` if a key's values cannot be compared as asked."""
+        masks = (part.mask(documents) for part in self.parts)
+        start = np.full(len(documents.wanted), self.join == "$and")
+        return functools.reduce(_JOINS[self.join], masks, start)
 
 
 def parse_filter(where: object) -> Filter:
@@ -119,6 +107,8 @@ def _filter(where: dict[str, Any]) -> Filter:
             parts.append(Filter(key, list(map(_filter, value))))
         elif key in _COMPARISONS:
             raise ValueError(f'{key} goes under a key, as in {{"week": {{"{key}": ...}}}}')
+        elif key in _CHROMAS_OWN_KEYS:
+            raise ValueError(f"a filter sees metadata only, not {key}; use exact, regex or ids")
         elif key.startswith("$"):
             raise _unknown(key)
         else:

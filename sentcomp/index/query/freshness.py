@@ -1,23 +1,126 @@
-"""Whether the files that hits came from are still as they were indexed."""
+"""The files that are new or have changed since they were indexed. Nothing here writes."""
 
-from collections.abc import Iterable, Iterator
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from ..store.entries import digest_of_file
+import numpy as np
+
+from ...runtime.terminal import progress
+from ..folders.reading import Part, read
+from ..folders.survey import Item, survey
+from ..store.coding import bare_passage
+from ..store.entries import Document, Id, Origin, Stored, digest_of
 from ..store.index_file import IndexFile
-from .hits import Found
+from ..text.cutting import cut
 
 
-def stale_files(file: IndexFile, found: Iterable[Found]) -> Iterator[tuple[str, str]]:
-    """The name of each that differs, and what has become of it."""
+class Changed(NamedTuple):
+    origin: Origin  # as it would be stored
+    old: Origin | None
+    parts: list[Part]  # none if it can no longer be read
+
+
+class Changes(NamedTuple):
+    """Each is known by the location of what the index has, or would have, for it."""
+
+    files: dict[str, Changed]
+    touched: dict[str, Origin]  # they have the bytes that are stored, but another time or name
+    unread: int = 0  # for lack of time; they are among the `files`, with no parts
+
+
+class Fresh(NamedTuple):
+    """A document of a changed file, in passages that join to give its text."""
+
+    origin: Origin
+    part: Part
+    passages: list[Stored]
+    terms: Sequence[np.ndarray] = ()  # for each passage, if it is to be ranked
+
+
+def changed_files(file: IndexFile, items: Sequence[Item], seconds: float = math.inf) -> Changes:
+    """Read what a survey has found, the smallest first, for at most about so long."""
+    deadline, changes, unread = time.monotonic() + seconds, Changes({}, {}), 0
+    if not items:
+        return changes
     with file.reading() as snapshot:
-        keep_missing = snapshot.state.keep_missing
-    for name, origin in {
-        x.origin.name: x.origin for x in found if x.origin and x.origin.base
-    }.items():
-        path = Path(origin.location or "")
-        if not path.is_file():
+        by_digest = {x.digest: x for x in snapshot.origins.values() if x.base and not x.gone}
+    ordered = sorted(items, key=lambda item: item.origin.size or 0)
+    for item in progress("Reading changes", len(items), "files", ordered, leave=False):
+        changed = Changed(item.origin, item.old, [])
+        if time.monotonic() > deadline:
+            unread += 1
+        else:
+            try:
+                changed = _read(item, by_digest, changes.touched)
+            except OSError:
+                continue  # it is out of reach, like a file that is missing
+            except ValueError:
+                pass  # it is no longer text
+        if changed.origin.number and changed.old:
+            changes.touched[changed.old.location or ""] = changed.origin
+        else:
+            changes.files[item.origin.location or ""] = changed
+    return changes._replace(unread=unread)
+
+
+def _read(item: Item, by_digest: dict[str | None, Origin], taken: dict[str, Origin]) -> Changed:
+    """If the index has these bytes for it, the result has that origin, brought up to date."""
+    new = item.origin
+    with read(item.path, new, item.old, item.is_named) as content:
+        same = item.old if item.old and not item.old.gone else by_digest.get(content.origin.digest)
+        if same and same.digest == content.origin.digest and not same.is_partial:
+            location = same.location or ""
+            has_moved = location not in taken and not Path(location).exists()
+            if same is item.old or (has_moved and Path(location).suffix == item.path.suffix):
+                now = same._replace(name=new.name, base=new.base, modified=new.modified)
+                return Changed(now if same is item.old else now._replace(id=None), same, [])
+        return Changed(content.origin._replace(number=0), item.old, list(content.parts()))
+
+
+def look(file: IndexFile, wanted: Callable[[Item], bool], seconds: float = math.inf) -> Changes:
+    """`changed_files` for those in the index's sources that are `wanted`."""
+    return changed_files(file, list(filter(wanted, survey(file))), seconds)
+
+
+def part_id(origin: Origin, part: Part) -> Id:
+    return Document(0, 0, part.key, row=part.row).id_given(origin)
+
+
+def cut_if(
+    changes: Changes, is_wanted: Callable[[Origin, Part], bool], sign_bytes: int
+) -> list[Fresh]:
+    """The documents that are wanted, by their files' names, with no signs or terms."""
+    files = sorted(changes.files.values(), key=lambda each: each.origin.name)
+    parts = ((x.origin, part) for x in files for part in x.parts if is_wanted(x.origin, part))
+    return [
+        Fresh(origin, part, [bare_passage(x, sign_bytes) for x in cut(part.text, part.landmarks)])
+        for origin, part in parts
+    ]
+
+
+def outdated(origins: Iterable[Origin], keep_missing: bool) -> dict[str, str]:
+    """By name, what has become of each of these files that differs from what was searched."""
+    fates = {}
+    for origin in origins:
+        if not origin.location:
+            continue
+        path = Path(origin.location)
+        try:
+            status = path.stat()
+            is_same = (status.st_size, status.st_mtime_ns) == (origin.size, origin.modified)
+            if origin.digest and not is_same and not _has_digest(path, origin):
+                fates[origin.name] = "has changed"
+        except FileNotFoundError:
+            # An index may have been taken far from its files, or be meant to replace them.
             if path.parent.is_dir() and not keep_missing:
-                yield name, "has been moved or deleted"
-        elif origin.digest and digest_of_file(path) != origin.digest:
-            yield name, "has changed"
+                fates[origin.name] = "has been moved or deleted"
+        except OSError:
+            continue  # it is out of reach, so there is nothing to say
+    return fates
+
+
+def _has_digest(path: Path, origin: Origin) -> bool:
+    return path.stat().st_size == origin.size and digest_of([path.read_bytes()]) == origin.digest

@@ -1,18 +1,18 @@
-"""`Hit`, and the way from a passage's number to one. No text is shown unless it is checked."""
+"""`Hit` and `Hits`, and `Run`: adjoining passages, from whose text a hit is cut."""
 
 import copy
-import functools
 import itertools
+import os
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from ..store.database import Damaged
-from ..store.entries import Document, Id, Origin, Stored
-from ..store.index_file import IndexFile
+from ..store.entries import Id, Origin
 from ..store.metadata import Metadata
-from ..store.snapshot import Snapshot
+from .view import Passage
 
-_MOST_CHANGED_SIGNS = 1 / 32  # processors differ in a sign or two
+FindMatches = Callable[[str], Iterable[slice]]
 
 
 class _FirstFour(NamedTuple):
@@ -23,7 +23,7 @@ class _FirstFour(NamedTuple):
 
 
 class Hit(_FirstFour):
-    """A passage that a search found. As a tuple, it is its first four attributes.
+    """A passage, or with `regex` a line, that a search found. As a tuple, it is its first four.
 
     Attributes:
         id: its document's.
@@ -31,182 +31,140 @@ class Hit(_FirstFour):
         score: about a cosine, plus a bonus for the query's own words. Higher is better.
         line: where its best sentence starts in the document, from 1. For markup such as HTML it
             is the file's line, and for a PDF or the like it counts in the words that were read.
+        path: its file's full path, or `None` if it has no file on disk.
+        is_row: whether its document is one row of that file.
         start, end: its characters, so that `index.searched_text(id)[start:end]` is `text`.
-        before, after: the passages around it, if `context` was given. With `text` between them,
-            they are one run of the document.
-        page: its page, from 1, or `None` if the document has no pages.
+        best, matches: slices of `text`: its best sentence or exact match, and the query's words.
+        before, after: what is around it, if `context` was given. With `text` between them, they
+            are one run of the document.
+        indent, context_lines: the white space that comes before that run on its first line, and
+            the lines on which `before` and `after` start.
+        heading: the titles of the sections or definitions that it is in, or "".
+        page, page_name: its page, slide or sheet, from 1 and as in "slide 3"; or `None` and "".
         metadata: its document's.
     """
 
-    before: str
-    after: str
-    page: int | None
+    path: Path | None = None
+    is_row: bool = False
+    start: int = 0
+    best: slice = slice(0, 0)
+    before: str = ""
+    after: str = ""
+    indent: str = ""
+    context_lines: tuple[int, int] = (0, 0)
+    heading: str = ""
+    page: int | None = None
+    page_name: str = ""
     metadata: Metadata
-    _start: int | Callable[[], int]  # format 1 has to decode the document to tell
+    _find_matches: FindMatches | None = None
+    _origin: Origin | None = None
 
-    def __new__(
-        cls,
-        id: Id,
-        text: str,
-        score: float,
-        line: int,
-        *,
-        start: int | Callable[[], int] = 0,
-        before: str = "",
-        after: str = "",
-        page: int | None = None,
-        metadata: Metadata | None = None,
-    ) -> Self:
+    def __new__(cls, id: Id, text: str, score: float, line: int, **others: Any) -> Self:
         hit = super().__new__(cls, id, text, score, line)
-        hit._start, hit.before, hit.after = start, before, after
-        hit.page, hit.metadata = page, metadata or {}
+        vars(hit).update({"metadata": {}} | others)
         return hit
-
-    @property
-    def start(self) -> int:
-        return self._start() if callable(self._start) else self._start
 
     @property
     def end(self) -> int:
         return self.start + len(self.text)
+
+    @property
+    def matches(self) -> list[slice]:
+        return list(self._find_matches(self.text)) if self._find_matches else [self.best]
 
     def _replace(self, **changes: Any) -> Self:
         hit = super()._replace(**changes)
         vars(hit).update(vars(self))
         return hit
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_start": self.start}
+
+class Hits(list[Hit]):
+    """One query's hits, as a list.
+
+    Attributes:
+        notes: sentences on what could not be searched in full. They are logged too.
+        outdated: by name, what has become of each hit's file that no longer has its text.
+    """
+
+    def __init__(self, hits: Iterable[Hit], notes: list[str], outdated: dict[str, str]) -> None:
+        super().__init__(hits)
+        self.notes, self.outdated = notes, outdated
 
 
-class Fetched(NamedTuple):
-    """A passage that may become a hit, with all that it would need from the file."""
-
-    id: Id
-    number: int
-    document: Document
-    origin: Origin | None
-    stored: Stored
-    metadata: Metadata
-    before: list[Stored]
-    after: list[Stored]
+def origins_of(hits: Iterable[Hit]) -> list[Origin]:
+    """As they were searched, each once."""
+    return list({hit._origin.number: hit._origin for hit in hits if hit._origin}.values())
 
 
-class Choice(NamedTuple):
-    """A passage that is to be a hit."""
-
-    passage: Fetched
-    text: str
-    best: slice  # its best sentence, or the phrase that it was found by
-    offset: int  # of the character whose line is the hit's
-    score: float
+def path_of(origin: Origin | None) -> Path | None:
+    location = origin and origin.location
+    return Path(location) if location and os.path.isfile(location) else None  # noqa: PTH113
 
 
-class Found(NamedTuple):
-    """A hit, with what the command line says about it."""
-
-    hit: Hit
-    best: slice  # in `hit.text`
-    context_lines: tuple[int, int]  # where `hit.before` and `hit.after` start
-    document: Document
-    origin: Origin | None
+def _page_name(origin: Origin | None, page: int) -> str:
+    if not origin or not page:
+        return ""
+    names = origin.page_names or []
+    return f"{origin.page_unit or 'page'} {names[page - 1] if page <= len(names) else page}"
 
 
-class Fetcher:
-    """For use while reading. It raises `Damaged`."""
+class Run:
+    """Some passages that follow each other in one document. Offsets count in their `text`."""
 
-    def __init__(self, file: IndexFile, reader: Snapshot, context: int) -> None:
-        self._file, self._reader, self._context = file, reader, context
-        self.fetched: dict[int, Fetched] = {}
-        self._passage = functools.cache(reader.passage)
-        self._metadata = functools.cache(reader.metadata)
+    def __init__(self, passages: Sequence[Passage], texts: Sequence[str]) -> None:
+        self.passages, self.text = passages, "".join(texts)
+        self.edges = [0, *itertools.accumulate(map(len, texts))]
+        self._path = path_of(passages[0].origin)
 
-    def fetch(self, number: int) -> Fetched:
-        if number not in self.fetched:
-            document, origin = self._reader.document_of(number)
-            key, numbers = document.id_given(origin), document.numbers
-            place = number - document.first
-            self.fetched[number] = Fetched(
-                key,
-                number,
-                document,
-                origin,
-                self._sound(number, key),
-                self._metadata(document.first),
-                self._neighbours(numbers[:place][::-1], key)[::-1],
-                self._neighbours(numbers[place + 1 :], key),
-            )
-        return self.fetched[number]
+    def place_of(self, offset: int) -> int:
+        """Which of the passages has this character."""
+        return min(bisect_right(self.edges, offset), len(self.passages)) - 1
 
-    def _sound(self, number: int, key: Id) -> Stored:
-        if not (stored := self._passage(number)):
-            raise Damaged(self._file.path, f"part of {key!r} is lost")
-        return stored
+    def line_of(self, offset: int) -> int:
+        place = self.place_of(offset)
+        passage, start = self.passages[place], self.edges[place]
+        if marks := passage.stored.lines:
+            return next(line for own, line in reversed(marks) if start + own <= offset)
+        return passage.stored.line + self.text.count(passage.document.line_end, start, offset)
 
-    def _neighbours(self, numbers: range, key: Id) -> list[Stored]:
-        passages = (self._sound(number, key) for number in numbers[: self._context])
-        return list(itertools.takewhile(lambda passage: not passage.is_data, passages))
+    def hit(
+        self,
+        own: slice,
+        context: slice,
+        best: slice,
+        offset: int,
+        score: float,
+        find_matches: FindMatches,
+    ) -> Hit:
+        """Its text is `own`, which lies within `context`. Its line is that of `offset`."""
+        text, (start, stop), (first, last) = self.text, self._trimmed(own), self._trimmed(context)
+        first, last, offset = min(first, start), max(last, stop), max(offset, start)
+        passage = self.passages[self.place_of(offset)]
+        stored, space = passage.stored, text[context.start : first]
+        after_start = self._trimmed(slice(stop, last))[0]
+        return Hit(
+            passage.id,
+            text[start:stop],
+            score,
+            self.line_of(offset),
+            path=self._path,
+            is_row=bool(passage.origin) and not passage.document.is_file,
+            start=self.passages[0].stored.start + start,
+            best=slice(max(best.start - start, 0), max(min(best.stop, stop) - start, 0)),
+            before=text[first:start],
+            after=text[stop:last],
+            indent=space[len(space.rstrip(" \t")) :],
+            context_lines=(self.line_of(first), self.line_of(after_start)),
+            heading=stored.heading,
+            page=stored.page or None,
+            page_name=_page_name(passage.origin, stored.page),
+            metadata=copy.deepcopy(passage.metadata) if passage.metadata else {},
+            _find_matches=find_matches,
+            _origin=passage.origin,
+        )
 
-
-def checked_texts_of(file: IndexFile, passages: Sequence[Fetched]) -> list[str]:
-    """Decode them. Raises `Damaged`."""
-    decoded = file.coder.decode([each.stored for each in passages])
-    texts = [text or "" for text in decoded]
-    damaged = [each for each, text in zip(passages, decoded, strict=True) if text is None]
-    if damaged:
-        raise Damaged(file.path, f"part of {damaged[0].id!r} cannot be read")
-    return texts
-
-
-def as_hits(file: IndexFile, choices: Iterable[Choice]) -> list[Found]:
-    """Their neighbours are decoded together. Raises `Damaged`."""
-    choices = list(choices)
-    text_of = {choice.passage.stored: choice.text for choice in choices}
-    neighbours = {
-        stored: passage._replace(stored=stored)
-        for passage, *_ in choices
-        for stored in (*passage.before, *passage.after)
-        if stored not in text_of
-    }
-    if neighbours:
-        text_of |= zip(neighbours, checked_texts_of(file, list(neighbours.values())), strict=True)
-    return [_found(choice, text_of) for choice in choices]
-
-
-def _line(passage: Fetched, stored: Stored, text: str, offset: int = 0) -> int:
-    """That of a character in the passage or a neighbour. White space has the first word's."""
-    indent = len(text) - len(text.lstrip())
-    offset = max(offset, indent)
-    if stored.lines:
-        return next(line for start, line in reversed(stored.lines) if start <= offset)
-    return stored.line + text.count(passage.document.line_end, 0, offset)
-
-
-def _first_line(passage: Fetched, neighbours: list[Stored], text_of: dict[Stored, str]) -> int:
-    lines = (_line(passage, each, text_of[each]) for each in neighbours if not each.is_blank)
-    return next(lines, 0)
-
-
-def _found(choice: Choice, text_of: dict[Stored, str]) -> Found:
-    passage, text, best, offset, score = choice
-    stored = passage.stored
-    indent, end = len(text) - len(text.lstrip()), len(text.rstrip())
-    before = "".join(text_of[each] for each in passage.before) + text[:indent]
-    after = text[end:] + "".join(text_of[each] for each in passage.after)
-    hit = Hit(
-        passage.id,
-        text[indent:end],
-        score,
-        _line(passage, stored, text, offset),
-        start=stored.start + indent,
-        before=before.lstrip(),
-        after=after.rstrip(),
-        page=stored.page or None,
-        metadata=copy.deepcopy(passage.metadata),
-    )
-    lines = (
-        _first_line(passage, passage.before, text_of),
-        _first_line(passage, passage.after, text_of),
-    )
-    best = slice(best.start - indent, best.stop - indent)
-    return Found(hit, best, lines, passage.document, passage.origin)
+    def _trimmed(self, span: slice) -> tuple[int, int]:
+        """Without the white space at its ends."""
+        text = self.text[span]
+        stop = span.start + len(text.rstrip())
+        return stop - len(text.strip()), stop

@@ -10,7 +10,7 @@ import zstandard
 from ...records.codec import RecordCodec
 from ...records.framing import DamagedRecord
 from ...runtime.batches import in_batches
-from ..text.cutting import Landmarks, cut
+from ..text.cutting import Cut, Landmarks, cut
 from ..text.passages import line_end_of, with_heading
 from ..text.words import listed_terms
 from .entries import Kind, Stored
@@ -46,6 +46,12 @@ def in_passage_batches(items: Iterable[Item], size: Callable[[Item], int]) -> It
         yield batch
 
 
+def bare_passage(cut: Cut, sign_bytes: int) -> Stored:
+    is_blank = cut.is_data or not cut.text.strip()
+    form = Kind.PLAIN if is_blank else Kind.BARE, bytes(sign_bytes), cut.text.encode()
+    return Stored(*form, cut.start, cut.line, is_blank, cut.page, cut.lines, cut.heading)
+
+
 def terms_of(passage: Stored, text: str) -> np.ndarray:
     return np.fromiter(() if passage.is_blank else listed_terms(passage.heading, text), np.int32)
 
@@ -67,15 +73,12 @@ class Coder:
     ) -> Coded:
         """Cut a document and list its words, without running the model."""
         coded = Coded([], [], line_end_of(text), metadata)
-        no_signs = bytes(self.codec.sign_bytes)
         for each in cut(text, landmarks or Landmarks()):
-            is_blank = each.is_data or not each.text.strip()
-            kind, signs, body = Kind.PLAIN if is_blank else Kind.BARE, no_signs, each.text.encode()
-            old = known.get((each.heading, each.text)) if known and not is_blank else None
+            passage = bare_passage(each, self.codec.sign_bytes)
+            old = known.get((each.heading, each.text)) if known and not passage.is_blank else None
             if old and not old.is_blank:
-                kind, signs, body = old.kind, old.signs, old.body
-            place = each.start, each.line, is_blank, each.page, each.lines, each.heading
-            coded.passages.append(passage := Stored(kind, signs, body, *place))
+                passage = passage._replace(kind=old.kind, signs=old.signs, body=old.body)
+            coded.passages.append(passage)
             coded.terms.append(terms_of(passage, each.text))
         return coded
 

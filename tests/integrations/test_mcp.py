@@ -6,12 +6,13 @@ import shutil
 import subprocess
 import sys
 
+import psutil
 import pytest
 from conftest import ROOT, make_sentences
 from mcp import Client, StdioServerParameters
 
 from sentcomp import Index
-from sentcomp.integrations.excerpts import read_excerpt
+from sentcomp.index.query.texts import Texts
 
 pytestmark = pytest.mark.anyio
 
@@ -60,7 +61,11 @@ async def found(client, query, **arguments):
 
 async def test_searching_and_reading_around_a_hit_change_nothing(client, path, original):
     tools = (await client.list_tools()).tools
-    assert {x.name: x.annotations.read_only_hint for x in tools} == {"search": True, "read": True}
+    assert [x.name for x in tools if x.annotations.read_only_hint] == [
+        "search",
+        "read",
+        "list_files",
+    ]
     (hit,) = (await call(client, "search", query="a loaf in the oven", k=1))["hits"]
     assert hit["line"] == 61 and hit["text"] == BOOK[hit["start"] : hit["end"]]
     around = await call(client, "read", id=hit["id"], start=hit["start"], before=50, after=600)
@@ -92,6 +97,10 @@ async def test_filters_and_bounds(client, path):
         ("search", {"query": " "}, "empty"),
         ("search", {"query": "a", "k": 1000}, "25"),
         ("search", {"query": "a", "where": {"week": {"$after": 3}}}, "$gte"),
+        ("search", {"query": "a", "filter": {"team": "app"}}, "no argument 'filter'"),
+        ("search", {"query": "(", "regex": True}, "regular expression"),
+        ("read", {"id": 7, "offset": 20}, "it takes id, start, line"),
+        ("read", {"id": 7, "line": 1, "start": 0}, "only one"),
         ("read", {"id": "bread"}, "no document"),
         ("read", {"id": 7, "after": 10**6}, "10000"),
         ("read", {"id": 7, "start": 5000}, "ends before"),
@@ -129,15 +138,24 @@ async def test_a_folder_of_documents_gives_pages_lines_and_changes(
     answer = await call(client, "search", query="a letter", path="*.pdf", k=1)
     assert answer["hits"][0]["page"] >= 1 and "outdated" not in answer
 
-    page.write_text("<p>It rained.</p>")
-    answer = await call(client, "search", query="baking bread", path="*.html")
-    (hit,) = answer["hits"]
-    assert answer["outdated"] == {hit["id"]: "has changed"}
-    around = await call(client, "read", id=hit["id"], start=hit["start"], before=0)
-    assert around["text"].strip() == "Knead the dough." and around["line"] == hit["line"] == 42
+    whole = await call(client, "read", id="letter.pdf", page=answer["hits"][0]["page"])
+    assert answer["hits"][0]["text"] in whole["text"]
+
+    page.write_text("<style>" + "\n" * 50 + "</style>\n<p>It <b>rained</b>.</p>")
+    (hit,) = (await call(client, "search", query="wet weather", path="*.html"))["hits"]
+    assert (hit["text"], hit["line"], hit["path"]) == ("It rained.", 52, str(page))
+    for place in ({"start": hit["start"]}, {"line": 52}):
+        around = await call(client, "read", id=hit["id"], **place)
+        assert around["text"].strip() == "It rained." and around["line"] == 52
+    listed = await call(client, "list_files", offset=1)
+    assert listed["total"] == 2 and [x["path"] for x in listed["files"]] == [str(page)]
+    page.unlink()
+    answer = await call(client, "search", query="Knead", regex=True)
+    assert answer["outdated"] == {"page.html": "has been moved or deleted"}
 
 
-def test_it_prints_only_the_protocol_needs_no_torch_and_ends_with_its_input(original):
+@pytest.mark.parametrize("is_terminated", [False, True])
+def test_it_prints_only_the_protocol_holds_nothing_and_ends_when_told(is_terminated, original):
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
     hello["clientInfo"] = {"name": "test", "version": "1"}
     search = {"name": "search", "arguments": {"query": "full disk"}}
@@ -148,14 +166,22 @@ def test_it_prints_only_the_protocol_needs_no_torch_and_ends_with_its_input(orig
     ]
     script = "import sys, sentcomp.cli; sentcomp.cli.main(); assert 'torch' not in sys.modules"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
-    with subprocess.Popen([sys.executable, "-c", script, "mcp", original], **pipes) as server:
+    folder = ROOT / "sentcomp/pretrained/sentcomp-base"
+    script = f"import sys; sys.modules['transformers'] = None; {script}"  # as in the light install
+    command = [sys.executable, "-c", script, "mcp", original, "--model", folder]
+    with psutil.Popen(command, **pipes) as server:
         for message in messages:
             print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
             if "id" in message:
                 answer = json.loads(server.stdout.readline())
                 assert answer["id"] == message["id"]
         assert answer["result"]["structuredContent"]["hits"][0]["id"] == 7
-        assert server.communicate(timeout=120)[0] == "" and server.returncode == 0
+        assert str(original) not in [file.path for file in server.open_files()]
+        if is_terminated:
+            server.terminate()
+            server.wait(timeout=120)
+        else:
+            assert server.communicate(timeout=120)[0] == "" and server.returncode == 0
 
 
 def test_a_file_that_is_no_index_is_refused_at_the_start(sentcomp, tmp_path):
@@ -170,17 +196,19 @@ def test_an_excerpt_is_a_slice_of_the_text(released, original, base):
     path, rng = ROOT / "tests/released" / released if released else original, random.Random(0)
     with Index(path, base, read_only=True) as index:
         for key in list(index)[:3]:
-            text = index.searched_text(key)
-            spans = [sorted(rng.choices(range(len(text) + 9), k=2)) for _ in range(4)]
+            text = index[key]
+            spans = [
+                sorted([rng.randrange(len(text)), rng.randrange(len(text) + 9)]) for _ in range(4)
+            ]
             for start, end in [(0, len(text)), (0, 1), *spans]:
                 line = 1 + text.count("\n", 0, start)
-                expected = (text[start:end], start, line, end < len(text))
-                assert read_excerpt(index, key, start, end) == expected
+                expected = (key, text[start:end], start, line, None, end < len(text))
+                assert index.read(key, start=start, after=end - start)[:6] == expected
 
 
 def test_an_excerpt_decodes_only_its_own_passages(original, base, monkeypatch):
     with Index(original, base, read_only=True) as index:
-        decoded, decode = [], index.file.coder.decode
-        monkeypatch.setattr(index.file.coder, "decode", lambda x: decoded.extend(x) or decode(x))
-        assert read_excerpt(index, "books/bread.txt", 3000, 3100).text == BOOK[3000:3100]
+        decoded, of = [], Texts.of
+        monkeypatch.setattr(Texts, "of", lambda self, x: decoded.extend(x) or of(self, x))
+        assert index.read("books/bread.txt", start=3000, after=100).text == BOOK[3000:3100]
     assert 1 <= len(decoded) <= 2

@@ -111,7 +111,26 @@ def test_an_int_id_is_known_by_its_digits(base, tmp_path):
     assert {key: store.index[key] for key in store.index} == {1: "It hailed."}
 
 
+async def test_odd_calls_work_as_with_langchains_own_store(store):
+    added = store.add_documents([Document("One.", id=""), Document("Two.", id="")])
+    assert [each.page_content for each in store.get_by_ids(added)] == ["One.", "Two."]
+    for kind in ("similarity", "mmr"):
+        retriever = store.as_retriever(search_type=kind)
+        assert len(retriever.invoke("")) == len(await retriever.ainvoke(" ")) == 4
+        assert retriever.invoke("baking", verbose=True) == retriever.invoke("baking")
+    assert ids(store.similarity_search("", filter={"team": "app"})) == ["drive", "again"]
+
+
+def test_a_file_comes_whole_as_it_now_is(store, tmp_path):
+    (note := tmp_path / "note.txt").write_text("It rained.")
+    store.index.update(note)
+    note.write_text("It snowed all day.")
+    assert store.similarity_search("snow", 1)[0].page_content == "It snowed all day."
+
+
 def test_mistakes_lose_nothing(store):
+    with pytest.raises(TypeError, match=":memory:"):
+        SentCompVectorStore.from_texts(["One."])
     with pytest.raises(ValueError, match="name the ids"):
         store.delete()
     with pytest.raises(ValueError, match="2 text"):
@@ -124,13 +143,14 @@ def test_mistakes_lose_nothing(store):
 
 
 async def test_an_embedding_is_not_needed_and_not_used_silently(base):
-    assert len((await SentCompVectorStore.afrom_documents(TICKETS, model=base)).index) == 4
+    in_memory = {"path": ":memory:", "model": base}
+    assert len((await SentCompVectorStore.afrom_documents(TICKETS, **in_memory)).index) == 4
     with pytest.warns(UserWarning, match="own model"):
-        SentCompVectorStore.from_texts(["One."], DeterministicFakeEmbedding(size=4), model=base)
+        SentCompVectorStore.from_texts(["One."], DeterministicFakeEmbedding(size=4), **in_memory)
 
 
 def test_langchains_indexing_keeps_it_in_step(base):
-    store, manager = SentCompVectorStore(model=base), InMemoryRecordManager("tickets")
+    store, manager = SentCompVectorStore(":memory:", model=base), InMemoryRecordManager("tickets")
     for wanted in (TICKETS[:3], TICKETS[1:]):
         index(wanted, manager, store, cleanup="full", key_encoder="sha256")
         assert {store.index[key] for key in store.index} == {x.page_content for x in wanted}
