@@ -146,6 +146,8 @@ def test_an_unchanged_file_is_read_and_not_decoded(kind, index, notes, monkeypat
     status = (path := notes / "deep/story.txt").stat()
     path.write_text(STORY.replace("dog", "god"))
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert not any("dog" in hit.text for hit in index.search("dog", **asked))
+    assert "dog" not in index.read("deep/story.txt").text
     decoded = index.search("dog", fresh=False, **asked)
     assert decoded == from_disk != [] and [x.after for x in decoded] == [x.after for x in from_disk]
 

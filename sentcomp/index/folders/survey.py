@@ -148,7 +148,8 @@ def sources_of(state: State, origins: Iterable[Origin]) -> list[Source]:
     roots = {source.location for source in state.sources}
     is_covered = functools.cache(lambda folder: not roots.isdisjoint(with_parents(folder)))
     locations = (x.location for x in origins if not x.gone and not x.is_missing)
-    strays = (x for x in locations if x and x not in roots and not is_covered(os.path.split(x)[0]))
+    outside = (x for x in locations if x and not is_covered(x.rpartition(os.sep)[0] or os.sep))
+    strays = (location for location in outside if location not in roots)
     return [*state.sources, *(Source("file", location, {}, []) for location in strays)]
 
 

@@ -2,14 +2,23 @@
 
 import copy
 from bisect import bisect_left, bisect_right
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ..folders.survey import Item, survey
-from ..store.entries import Id, Origin
+from ..store.entries import Id
 from ..store.index_file import IndexFile
 from ..store.metadata import Metadata
-from .freshness import Changes, cut_if, look, part_id
+from .freshness import (
+    Changes,
+    changed_files,
+    changed_unseen,
+    cut_if,
+    look,
+    looks_unchanged,
+    part_id,
+)
 from .hits import path_of
 from .request import ALL, checked_count
 from .selection import Globs, modified_time
@@ -59,8 +68,11 @@ def _changes_to(file: IndexFile, key: Id) -> Changes:
     with file.reading() as snapshot:
         document = snapshot.catalog.by_id.get(key)
         origin = snapshot.origins.get(document.origin or 0) if document else None
-    if document and (not origin or _looks_unchanged(origin)):
+    if document and not (origin and origin.location):
         return Changes({}, {})
+    with suppress(OSError):
+        if origin and looks_unchanged(Path(origin.location or ""), origin):
+            return changed_files(file, changed_unseen([origin]))
 
     def may_have_it(item: Item) -> bool:
         new = item.origin
@@ -68,14 +80,6 @@ def _changes_to(file: IndexFile, key: Id) -> Changes:
         return is_named or bool((new.flags or {}).get("id_column"))
 
     return look(file, may_have_it)
-
-
-def _looks_unchanged(origin: Origin) -> bool:
-    try:
-        status = Path(origin.location or "").stat()
-    except OSError:
-        return True
-    return (status.st_size, status.st_mtime_ns) == (origin.size, origin.modified)
 
 
 def _passages(file: IndexFile, key: Id, fresh: bool) -> list[Passage]:

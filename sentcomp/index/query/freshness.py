@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +13,11 @@ from ...runtime.terminal import progress
 from ..folders.reading import Part, read
 from ..folders.survey import Item, survey
 from ..store.coding import bare_passage
-from ..store.entries import Document, Id, Origin, Stored, digest_of
+from ..store.entries import Document, Id, Origin, Stored, blocks_of, digest_of
 from ..store.index_file import IndexFile
 from ..text.cutting import cut
+
+_MOST_BYTES_COMPARED = 2**22  # a few milliseconds of hashing
 
 
 class Changed(NamedTuple):
@@ -109,9 +112,7 @@ def outdated(origins: Iterable[Origin], keep_missing: bool) -> dict[str, str]:
             continue
         path = Path(origin.location)
         try:
-            status = path.stat()
-            is_same = (status.st_size, status.st_mtime_ns) == (origin.size, origin.modified)
-            if origin.digest and not is_same and not _has_digest(path, origin):
+            if origin.digest and not looks_unchanged(path, origin) and _differs(path, origin):
                 fates[origin.name] = "has changed"
         except FileNotFoundError:
             # An index may have been taken far from its files, or be meant to replace them.
@@ -122,5 +123,22 @@ def outdated(origins: Iterable[Origin], keep_missing: bool) -> dict[str, str]:
     return fates
 
 
-def _has_digest(path: Path, origin: Origin) -> bool:
-    return path.stat().st_size == origin.size and digest_of([path.read_bytes()]) == origin.digest
+def changed_unseen(origins: Iterable[Origin]) -> list[Item]:
+    """Those of these small files that have other bytes, though their size and time are the same."""
+    items = []
+    for origin in origins:
+        if origin.location and origin.digest and 0 < (origin.size or 0) <= _MOST_BYTES_COMPARED:
+            path = Path(origin.location)
+            with suppress(OSError):
+                if origin.number > 0 and looks_unchanged(path, origin) and _differs(path, origin):
+                    items.append(Item(path, origin._replace(number=0), origin, is_named=False))
+    return items
+
+
+def looks_unchanged(path: Path, origin: Origin) -> bool:
+    status = path.stat()
+    return (status.st_size, status.st_mtime_ns) == (origin.size, origin.modified)
+
+
+def _differs(path: Path, origin: Origin) -> bool:
+    return path.stat().st_size != origin.size or digest_of(blocks_of(path)) != origin.digest

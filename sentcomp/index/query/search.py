@@ -1,6 +1,7 @@
 """A search, from queries to hits: it looks for changes, ranks, and says what it has missed."""
 
 import functools
+import itertools
 import math
 import time
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from ...runtime.terminal import logger, progress
 from ..store.index_file import IndexFile
 from .exact import compiled, find_lines, find_phrase
 from .fresh_passages import prepare
-from .freshness import Changes, Fresh, look, outdated
+from .freshness import Changes, Fresh, changed_files, changed_unseen, look, outdated
 from .hits import Hit, Hits, origins_of
 from .phrases import matched_words
 from .ranking import Corpus, Limits, shortlist
@@ -24,7 +25,7 @@ from .view import Passage, View
 _QUERIES_PER_BATCH = 512
 # What a ranked search spends on changed files: in all as a rule, and at most on reading them.
 _FRESH_SECONDS, _MOST_READING_SECONDS = 1.0, 4.0
-_CURE = "`sentcomp index` makes that good"
+_CURE = "run `sentcomp index` to catch up"
 
 
 def search(file: IndexFile, queries: list[str], request: Request) -> list[Hits]:
@@ -33,30 +34,36 @@ def search(file: IndexFile, queries: list[str], request: Request) -> list[Hits]:
     for query in queries:
         if not (compiled(query).pattern if request.kind == "regex" else query.strip()):
             raise ValueError("the query is empty; give some words to search for")
-    started, changes, notes = time.monotonic(), Changes({}, {}), []
+    deadline, changes = time.monotonic() + _FRESH_SECONDS, Changes({}, {})
     if request.fresh and queries:
         changes = look(
             file,
             lambda item: not globs or globs.allow(item.origin.name, item.origin.location),
             _MOST_READING_SECONDS if is_ranked else math.inf,
         )
-    if is_ranked:
-        fresh, by_words = prepare(file, changes, queries, started + _FRESH_SECONDS)
-        notes = list(_notes(file, by_words, changes.unread))
-        found = []
-        with progress("Searching", len(queries), "queries") as bar:
-            for batch in in_batches(queries, _QUERIES_PER_BATCH):
-                for hits in _ranked(file, batch, request, changes, fresh):
-                    found.append(hits)
-                    bar.update()
-    else:
-        find = find_phrase if request.kind == "exact" else find_lines
-        found = [find(file, query, request, changes) for query in queries]
+    found, notes = _find(file, queries, request, changes, deadline)
+    if request.fresh and (unseen := changed_unseen(origins_of(itertools.chain(*found)))):
+        changes.files.update(changed_files(file, unseen).files)
+        found, notes = _find(file, queries, request, changes, deadline + _FRESH_SECONDS)
     for note in notes:
         logger.warning(note)
     with file.reading() as snapshot:
         keep_missing = snapshot.state.keep_missing
-    return [Hits(x, notes, outdated(origins_of(x), keep_missing)) for x in found]
+    return [Hits(own, notes, outdated(origins_of(own), keep_missing)) for own in found]
+
+
+def _find(
+    file: IndexFile, queries: list[str], request: Request, changes: Changes, deadline: float
+) -> tuple[list[list[Hit]], list[str]]:
+    """Each query's hits, and notes on what was not searched in full."""
+    if request.kind != "ranked":
+        find = find_phrase if request.kind == "exact" else find_lines
+        return [find(file, query, request, changes) for query in queries], []
+    fresh, by_words = prepare(file, changes, queries, deadline)
+    batches = in_batches(queries, _QUERIES_PER_BATCH)
+    found = (hits for batch in batches for hits in _ranked(file, batch, request, changes, fresh))
+    counted = progress("Searching", len(queries), "queries", found)
+    return list(counted), list(_notes(file, by_words, changes.unread))
 
 
 def _notes(file: IndexFile, by_words: int, unread: int) -> Iterator[str]:

@@ -223,7 +223,9 @@ def stamp_of(location: str, size: int | None, modified: int | None) -> str:
 
 
 def location_in(folder: str, name: str) -> str:
-    return os.path.normpath(f"{folder.rstrip('/')}/{name}")
+    location = f"{folder.rstrip('/')}/{name}"
+    is_normal = os.sep == "/" and "/." not in location and "//" not in location and name[-1:] != "/"
+    return location if is_normal and name else os.path.normpath(location)  # which is slow
 
 
 def with_parents(location: str) -> Iterator[str]:
