@@ -230,10 +230,6 @@ class Index:
         """Whether `remove` would take this id. Unlike `in`, it sees tables and what is gone."""
         return by_id.holds(self.file, checked_id(key))
 
-    def document(self, key: Id) -> tuple[str, Metadata]:
-        """A document's text and its metadata, from one time. It raises as `index[key]` does."""
-        return by_id.document(self.file, checked_id(key))
-
     def __getitem__(self, key: Id) -> str:
         """A document's exact text. Of a file that is not text, such as a PDF, that is its words.
 
@@ -241,7 +237,7 @@ class Index:
             KeyError: it is absent.
             ValueError: it is damaged.
         """
-        return self.document(key)[0]
+        return by_id.text(self.file, checked_id(key))
 
     def searched_text(self, key: Id) -> str:
         """The text that a hit's `start` and `end` count in. It raises as `index[key]` does.

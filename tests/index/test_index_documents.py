@@ -85,13 +85,15 @@ def test_pages_lines_and_metadata_outlast_mending(run, folder, index):
     assert after == before and {each[-1] for each in after} == {None, 1, 3}
 
 
-def test_markup_whose_original_is_damaged_never_comes_back_as_its_words(run, index, tmp_path):
+def test_markup_whose_original_is_damaged_is_never_extracted_as_its_words(run, index, tmp_path):
     run("index", write_files(tmp_path / "f", {"page.html": PAGE}))
     flip_in(index.path, "originals", "data")
     with pytest.raises(ValueError, match="damaged"):
         index["f/page.html"]
     run("extract", "--out", tmp_path / "out").fails_with("damaged")
     assert not contents(tmp_path / "out")
+    run("index", write_files(tmp_path / "other", {"a.txt": "A dog."}))
+    assert index.verify() and "narwhal" in index["f/page.html"]
     assert run("index", tmp_path / "f").code == 0 and index["f/page.html"] == PAGE
 
 

@@ -243,3 +243,41 @@ def test_a_long_read_sees_one_state(command, index, tiny_base, tmp_path, monkeyp
     else:
         assert index.extract(tmp_path / "out").written == 3
     assert len(index) == 1
+
+
+def test_a_disk_that_was_mounted_inside_a_folder_is_not_pruned(index, tmp_path, monkeypatch):
+    folder = write_files(tmp_path / "f", dict.fromkeys(["a", "usb/b", "sub/c"], "A dog."))
+    with monkeypatch.context() as patch:
+        patch.setattr(os.path, "ismount", lambda path: path.endswith("usb"))
+        index.update(folder)
+    for name in ("usb/b", "sub/c"):
+        (folder / name).unlink()
+    index.update(prune=True)
+    assert [entry.id for entry in index.entries()] == ["f/a", "f/usb/b"] == list(index)
+
+
+def test_files_are_not_pruned_in_the_run_that_stops_keeping_them_unasked(index, held, tmp_path):
+    first = write_files(tmp_path / "f", {"a.txt": "Kept.", "b.txt": "Here."})
+    index.update(first, keep_missing=True)
+    (first / "a.txt").unlink()
+    index.update()
+    index.update(write_files(tmp_path / "g", {"c.txt": "Other."}), keep_missing=False)
+    index.update(first, prune=True)
+    assert "Kept." in held()
+    index.update(first, prune=True)
+    assert "Kept." not in held()
+
+
+def test_a_table_does_not_take_back_a_row_that_a_program_replaced(run, index, held, tmp_path):
+    index.update(write_files(tmp_path / "f", {"t.jsonl": table((1, "A secret."), (2, "A horse."))}))
+    index.add("Redacted.", "f/t.jsonl#1")
+    assert "already has the id 'f/t.jsonl#1'; remove that one" in run("index").err
+    assert "Redacted." in held() and "secret" not in held()
+
+
+def test_a_removed_file_leaves_no_earlier_name(index, tmp_path):
+    path = write_files(tmp_path / "f", {"divorce.txt": "A note.", "a": "A dog."}) / "divorce.txt"
+    index.update(path, tmp_path / "f/a")
+    index.update(path.rename(tmp_path / "f/b.txt"))
+    index.remove("f/b.txt")
+    assert b"divorce" not in legible_bytes(index.path) and list(index) == ["f/a"]

@@ -123,7 +123,7 @@ def second(tmp_path):
 def assert_is_whole(path, model, out):
     """All that the release of format 2 gave from it."""
     with Index(path, model, read_only=True) as index:
-        assert [[key, *index.document(key)] for key in index] == SECOND["documents"]
+        assert [[key, index[key], index.metadata(key)] for key in index] == SECOND["documents"]
         assert [entry._asdict() for entry in index.entries()] == SECOND["listed"]
         assert index.verify() and index.search("dredging", exact=True)[0].page == 3
         for gone, files in (False, SECOND["files"]), (True, SECOND["files"] | SECOND["with_gone"]):

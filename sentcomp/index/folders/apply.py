@@ -1,6 +1,7 @@
 """Storing what has been read. A file replaces its old version within one transaction."""
 
 import itertools
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
@@ -12,7 +13,7 @@ from ..store.catalog import Catalog
 from ..store.changes import Change
 from ..store.coding import Coded, Known
 from ..store.documents import Read, decoded, fetch
-from ..store.entries import Document, Origin, digest_of
+from ..store.entries import Document, Id, Origin, digest_of
 from ..store.erasure import Replaced, erase
 from ..store.index_file import IndexFile
 from ..store.packing import to_json
@@ -109,7 +110,7 @@ class Storer:
         self._done.written += written
 
     def _make_way(
-        self, change: Change, new: Origin, replaced: Replaced | None, staying: set
+        self, change: Change, new: Origin, replaced: Replaced | None, staying: set[Id]
     ) -> int:
         """Erase the old version, or else set it aside. Returns the new one's number, or 0.
 
@@ -166,15 +167,15 @@ class Storer:
                         "--id-column '', or use another index"
                     )
 
-    def _ids_now(self, table: Origin) -> set | None:
+    def _ids_now(self, table: Origin) -> set[Id] | None:
         """Those that its file still has, or `None` if its rows are to stay as they are."""
-        if table.location and table.is_table:
-            with suppress(OSError, ValueError):
-                try:
-                    with read(table.location, table, table, is_named=True) as content:
-                        return content.row_ids if table.number in self._due else None
-                except FileNotFoundError:
-                    return set()
+        if not table.location or not table.is_table:
+            return None
+        if not os.path.lexists(table.location):
+            return set()
+        if table.number in self._due:
+            with suppress(OSError, ValueError), read(table.location, table, table, True) as content:
+                return content.row_ids
         return None
 
     def _documents_of(self, origin: Origin) -> list[Document]:

@@ -170,7 +170,8 @@ def _interpreted(content: Content, label: str, old: Origin | None, is_named: boo
     source = local_source(content.data, label, options)
     if source.format == "text":
         return _as_text(content, source)
-    may_be_text = not is_named and source.text_file is not None
+    was_text = bool(old and old.is_plain_text and old.flags == content.origin.flags)
+    may_be_text = (was_text or not is_named) and source.text_file is not None
     try:
         table = _as_table(content, source)
         if not (may_be_text and table.is_empty):

@@ -5,8 +5,10 @@ Only then does it mark what has gone. The later passes come after its turn.
 """
 
 import functools
+import logging
 import os
 import stat
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,7 +18,15 @@ from ..store import passes
 from ..store.changes import Change
 from ..store.coding import Coder
 from ..store.database import Damaged, Database
-from ..store.entries import Origin, Source, digest_of_file, location_in, stamp_of, with_parents
+from ..store.entries import (
+    MOUNT_POINT,
+    Origin,
+    Source,
+    digest_of_file,
+    location_in,
+    stamp_of,
+    with_parents,
+)
 from ..store.index_file import IndexFile
 from ..store.repair import made_sound
 from ..store.state import State
@@ -62,8 +72,8 @@ class _Run:
     def __init__(self, file: IndexFile, settings: Settings) -> None:
         self._file, self._settings, self._flags = file, settings, settings.flags()
         self._digest_at = functools.cache(lambda location: digest_of_file(Path(location)))
-        self._mode_of = functools.cache(lambda folder: stat.S_IMODE(Path(folder).stat().st_mode))
-        self._failures: dict[str, Exception] = {}  # by location
+        self._mode_of = functools.cache(_mode_of_folder)
+        self._failed: set[str] = set()  # locations
         self._fatal: Exception | None = None
         self.done = Updated()
 
@@ -82,16 +92,14 @@ class _Run:
             items = list(self._changed(change, disk))
         items += self._piped(arguments)
         datasets = [source for source in reached if source.kind == "dataset"]
-        storer = self._store(items, datasets, arguments)
-        spared = {x.number for x in origins if was_damaged and x.gone == "damaged"}
+        with _without_repeated_warnings():  # a table is gone through more than once
+            storer = self._store(items, datasets, arguments)
+        spared = storer.set_aside | {x.number for x in origins if self._is_spared(x, was_damaged)}
         with file.changing() as change:
             remembered = {source.location for source in change.state.sources}
-            stored = (x for x in reached if x.location not in self._failures)
-            self._remember(
-                change, [x for x in stored if arguments.are_given or x.location in remembered], disk
-            )
-            roots = {source.location for source in reached}
-            settle(change, disk, roots, settings.prune, spared | storer.set_aside, self.done)
+            wanted = (x for x in reached if arguments.are_given or x.location in remembered)
+            self._remember(change, [x for x in wanted if x.location not in self._failed], disk)
+            settle(change, disk, {x.location for x in reached}, settings.prune, spared, self.done)
         if settings.dry_run:
             self.raise_any_failure()
         return self.done
@@ -100,6 +108,12 @@ class _Run:
         """That of a source that the user named. It does not keep the others from being stored."""
         if self._fatal:
             raise self._fatal
+
+    def _is_spared(self, origin: Origin, was_damaged: bool) -> bool:
+        """From this run's pruning: what a repair has just hidden, and what was kept until now."""
+        if origin.gone:
+            return was_damaged and origin.gone == "damaged"
+        return origin.is_missing and self._settings.keep_missing is None
 
     def _report(self, disk: Disk) -> None:
         for root, listing in disk.listings.items():
@@ -113,7 +127,7 @@ class _Run:
     def _remember(self, change: Change, sources: list[Source], disk: Disk) -> None:
         """With the flags that were given, which also reach the sources inside these."""
         known = {source.location: source for source in change.state.sources}
-        failed = [x for x in self._failures if x in disk.files]
+        failed = [x for x in self._failed if x in disk.files]
         for source in sources:
             around = filter(None, map(known.get, with_parents(source.location)))
             flags = next((each.flags for each in around), {})
@@ -145,9 +159,8 @@ class _Run:
             yield item._replace(origin=new, old=old)
 
     def _folder_modes(self, origin: Origin) -> list[int] | None:
-        folders = list(with_parents(origin.name))[-2:0:-1]
         with suppress(OSError):
-            return [self._mode_of(location_in(origin.base or "", x)) for x in folders] or None
+            return list(map(self._mode_of, origin.folders)) or None
         return None
 
     def _piped(self, arguments: Arguments) -> Iterator[Item]:
@@ -204,12 +217,13 @@ class _Run:
         except _UNREADABLE as error:
             if isinstance(error, Damaged) or str(self._file.path) in _blamed(error):
                 raise  # the fault is the index's
-            self._failures[origin.location or origin.name] = error
+            self._failed.add(origin.location or origin.name)
             self.done.skipped += 1
             if is_fatal and not self._fatal and not isinstance(error, FileNotFoundError):
                 self._fatal = error
             else:
-                logger.warning(f"skipped {describe_error(error)}")
+                stays = "; what was stored of it stays" if self._stored_as(origin.name) else ""
+                logger.warning(f"skipped {describe_error(error)}{stays}")
 
     def _keep_private(self, origins: list[Origin]) -> None:
         """Close the index to those who may not read one of these files."""
@@ -226,6 +240,25 @@ class _Run:
                 logger.warning(
                     f"{self._file.path}: now holds private files, so has mode {allowed:o}"
                 )
+
+
+def _mode_of_folder(path: str) -> int:
+    return Path(path).stat().st_mode & 0o777 | MOUNT_POINT * os.path.ismount(path)
+
+
+@contextmanager
+def _without_repeated_warnings() -> Iterator[None]:
+    seen = Counter[str]()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        seen[record.getMessage()] += 1
+        return seen[record.getMessage()] == 1
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)
 
 
 def _blamed(error: Exception) -> tuple[object, str]:

@@ -27,9 +27,9 @@ def add(
     if len(keys) != len(texts):
         raise ValueError(f"there are {len(texts):,} text(s) and {len(keys):,} id(s)")
     described = zip(texts, checked_metadata(metadata, len(texts)), strict=True)
-    prepared = (coder.prepare(text, metadata=own) for text, own in described)
+    prepared = (coder.prepare(each, metadata=own) for each, own in described)
     added: list[Id] = []
-    with progress("Indexing", sum(len(text.encode()) for text in texts), "bytes") as bar:
+    with progress("Indexing", sum(len(each.encode()) for each in texts), "bytes") as bar:
         for batch in in_passage_batches(prepared, lambda coded: len(coded.passages)):
             own_keys = keys[len(added) : len(added) + len(batch)]
             last_places = {key: place for place, key in enumerate(own_keys)}
@@ -80,16 +80,18 @@ def contains(file: IndexFile, key: object) -> bool:
         return checked in snapshot.catalog.by_id or checked in snapshot.whole_catalog().by_id
 
 
-def document(file: IndexFile, key: Id, as_searched: bool = False) -> tuple[str, Metadata]:
-    """Its text and metadata. A file in markup gives its words `as_searched`, or else its markup."""
+def text(file: IndexFile, key: Id) -> str:
+    """A file in markup gives its markup, unless damage has left only its words."""
     with file.reading() as snapshot:
         read = fetch(snapshot, _find(file, snapshot, key))
-        markup = read.origin if read.origin and read.origin.is_markup and not as_searched else None
-        text = markup_text(snapshot, markup) if markup else None
-    text = text if markup else next(decoded(file.coder, [read])).text
-    if text is None:
+        markup = (
+            read.origin if read.origin and read.origin.is_markup and read.origin.original else None
+        )
+        found = markup_text(snapshot, markup) if markup else None
+    found = found if markup else next(decoded(file.coder, [read])).text
+    if found is None:
         raise Damaged(file.path, f"{key!r} differs from its checksum")
-    return text, copy.deepcopy(read.metadata)
+    return found
 
 
 def metadata(file: IndexFile, key: Id) -> Metadata:

@@ -23,6 +23,7 @@ Flags = dict[str, Any]  # how a file is read: `column`, `id_column`, `originals`
 WhyGone = Literal["missing", "ignored", "replaced", "damaged"]
 
 INTEGER_IDS = range(-(2**63), 2**63)
+MOUNT_POINT = 0o10000  # in a folder's mode
 _BYTES_PER_BLOCK = 2**20
 
 
@@ -83,6 +84,12 @@ class Origin(NamedTuple):
     def is_outdated(self) -> bool:
         """Whether the same bytes might give other passages today."""
         return self.versions != versions_for(self.name)
+
+    @property
+    def folders(self) -> list[str]:
+        """The full path of each folder in its name."""
+        names = list(with_parents(self.name))[-2:0:-1]
+        return [location_in(self.base, name) for name in names] if self.base else []
 
     @property
     def location(self) -> str | None:
