@@ -141,3 +141,11 @@ def test_damaged_and_newer_datasets_are_refused(dataset_folder, tmp_path):
     (folder / MANIFEST).write_text('{"format_version": 2}')
     with pytest.raises(ValueError, match="upgrade"):
         PreparedDataset.find(folder)
+
+
+def test_a_dataset_is_no_more_readable_than_its_text(sentcomp, tmp_path, tokenizer_folder):
+    (tmp_path / "a.txt").write_text("".join(f"It rained on day {n}.\n" for n in range(40)))
+    (tmp_path / "a.txt").chmod(0o600)
+    out = tmp_path / "out"
+    sentcomp("prepare", tmp_path / "a.txt", "--out", out, "--tokenizer", tokenizer_folder)
+    assert {path.stat().st_mode & 0o077 for path in [out, *out.rglob("*")]} == {0}

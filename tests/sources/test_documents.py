@@ -149,7 +149,7 @@ UNREADABLE = [
     ("scan.docx", zipped({"word/document.xml": EMPTY_BODY, "word/media/1.png": ""}), "scanned"),
     ("old.doc", b"\xd0\xcf\x11\xe0" + bytes(500), "damaged"),
     ("cut.docx", SAMPLES["a.docx"][:-30], "cut short"),
-    ("page.docx", SAMPLES["a.html"], "not what its name says"),
+    ("text.docx", TEXT.encode(), "not what its name says"),
     ("deep.docx", docx(f"<w:p>{'<w:r>' * 5000}{'</w:r>' * 5000}</w:p>"), "past a limit"),
     ("crowded.html", b"<p" + b" a" * 6000, "5,000 attributes"),
     ("crowded.docx", docx("<w:p/>" * 2_000_000), "2,000,000 XML nodes"),
@@ -296,8 +296,8 @@ def test_a_running_footer_stays_out_of_a_sentence_that_crosses_pages(footer):
 
 def test_a_footnote_stays_out_of_a_sentence_that_crosses_pages():
     note = "BT /F 5 Tf 72 60 Td 3 Ts (1) Tj /F 8 Tf 0 Ts (Or so.) Tj ET"
-    data = pdf(drawn("The ferry left the harbour a") + note, drawn("little late."))
-    assert paragraphs("a.pdf", data) == ["¹ Or so.", "The ferry left the harbour a little late."]
+    data = pdf(drawn("The ferry left the harbour a") + note, drawn("Monday early."))
+    assert paragraphs("a.pdf", data) == ["¹ Or so.", "The ferry left the harbour a Monday early."]
 
 
 @pytest.mark.parametrize(("turn", "angle"), [("0 1 -1 0 700 0", 90), ("0 -1 1 0 0 700", 270)])
@@ -383,6 +383,12 @@ def test_a_raised_mark_in_open_document_stands_apart():
     style = '<style:style style:name="T1"><style:p style:text-position="super 58%"/></style:style>'
     body = f'<!--{style}--><text:p>80<text:span text:style-name="T1">3</text:span></text:p>'
     assert paragraphs("a.odt", open_document("text", body)) == ["80 ³"]
+
+
+def test_a_web_page_under_an_office_name_or_in_xhtml_is_read():
+    assert paragraphs("a.xls", b"<table><tr><td>Valve<td>80</table>") == ["Valve\t80"]
+    assert paragraphs("a.doc", eml(TEXT)) == ["Subject: Tides", TEXT]
+    assert paragraphs("a.xhtml", b'<script src="a"/><p><![CDATA[Words]]></p>') == ["Words"]
 
 
 def test_rtf_keeps_symbols():

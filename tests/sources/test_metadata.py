@@ -76,6 +76,11 @@ def test_json_keeps_what_is_beside_a_nested_text(tmp_path):
     assert metadata_of(tmp_path / "a.jsonl", "page.body") == [{"page": {"n": 2}, "y": [1]}]
 
 
+def test_parquets_only_column_is_the_text_whatever_its_name(tmp_path):
+    pq.write_table(pa.table({"review": ["One."]}), tmp_path / "a.parquet")
+    assert metadata_of(tmp_path / "a.parquet") == [{}]
+
+
 def test_parquet_values_become_json_and_an_embedding_is_left_out(tmp_path):
     row = {"text": "One.", "day": datetime.date(2026, 1, 5), "cost": Decimal("3.50")}
     pq.write_table(pa.Table.from_pylist([row | {"vector": [0.5] * 384}]), tmp_path / "a.parquet")

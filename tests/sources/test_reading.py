@@ -99,6 +99,12 @@ def test_arrow_files_and_streams(form, split):
     split("b.arrow", data[:-20]).fails_with("b.arrow", "cut short")
 
 
+def test_a_damaged_offset_in_arrow_is_an_error(split):
+    feather.write_feather(pa.table({"text": ["abc", "de"]}), out := io.BytesIO(), "uncompressed")
+    data = out.getvalue().replace(b"\3\0\0\0\5\0\0\0", b"\3\0\0\x70\5\0\0\0")
+    split("a.arrow", data).fails_with("a.arrow", "not Parquet or Arrow")
+
+
 def test_column_and_encoding_can_be_chosen(split):
     assert (
         split("a.csv", table(("text", "review")), "--column", "review").out.splitlines()

@@ -23,7 +23,7 @@ def isolated(function: Callable[..., Any], *arguments: object) -> Any:
         worker = _workers.pop(os.getpid(), None)
         if not worker or worker.poll() is not None:
             worker = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
+                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -51,7 +51,7 @@ def _stop(worker: Any = None) -> None:
             worker.kill()
 
 
-if __name__ == "__main__":
+def serve() -> None:
     with suppress(ImportError, ValueError):  # Windows has no such limit, and ours may be lower
         import resource
 

@@ -25,11 +25,16 @@ _PICTURE = re.compile(
     r"|\.(bmp|emf|gif|jpe?g|mp[34]|otf|png|tiff?|ttf|webp|wmf|woff2?)$"
 )
 _SHEET_NAME = re.compile(rb'<(?:\w+:)?(?:sheet|table)\s(?:[^<>]*?[\s:])?name="([^"]*)"')
+_WEB_PAGE = re.compile(
+    rb"(?is)(?=[^\0{]{8})[^\0]{0,500}?(?:<(?:!doctype html|html|table)|(MIME-Version:))"
+)
 _SYMBOL_IN_DOC = re.compile(rb"(?s)\x09\x6a.\0.\xf0")  # sprmCSymbol, which anydoc passes over
 
 
 def read(file: ByteFile, reading: Reading) -> list[Part]:
     data = file.read()
+    if disguised := _WEB_PAGE.match(data):  # many programs export one as .doc or .xls
+        return reading.inner_parts("its page.mht" if disguised[1] else "its page.html", data)
     members, has_pictures = _unzipped(data, reading) if data.startswith(b"PK") else ({}, False)
     data = _zipped(members) if members else patches.rtf(data) if data[:1] == b"{" else data
     kind = anydoc.format_from_bytes(data) or anydoc.format_from_extension(suffix_of(file.name))

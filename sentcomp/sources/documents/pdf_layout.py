@@ -21,7 +21,10 @@ _PLAIN = _LIGATURES | _CONTROL_CODES | _BULLETS
 _BROKEN = re.compile(rf"(?<!\w)(\w*+){BROKEN_WORD}(?=(\w*))")
 _FINAL_HYPHEN = re.compile(r"(?<=\w)[-\u2010\xad]$")  # those that PDFium does not mark
 _LIST_ITEM = re.compile(r"[¹²³⁴-⁹•◦▪‣●\uf0a7\uf0b7]|\d{1,2}[.)] [A-Z]")
-_OPEN_SENTENCE = re.compile(rf"[^\t]{{12}}(?:[^\W_]|[,;{BROKEN_WORD}])$")
+_OPEN_SENTENCE = re.compile(r"[^\t]{12}(?:[^\W_]|;)$")
+_UNFINISHED = re.compile(
+    rf"(?:[,{BROKEN_WORD}]| (?:a|an|and|at|by|for|from|in|of|on|the|to|with))$"
+)
 # Guessed, and then checked on pages from LibreOffice, Chromium and TeX.
 _PARAGRAPH_GAP = 1.25  # times the usual step from one line to the next
 _WIDEST_STEP = 2.6  # in line heights; double spacing is 2
@@ -38,8 +41,9 @@ def document_parts(pages: list[list[Box]]) -> Iterator[Part]:
     for (body, aside), (following, _) in itertools.pairwise(bodies):
         yield Page("page", runs_on=runs_on)
         end = body[-1][-20:] if body and following else ""
-        is_open = bool(_OPEN_SENTENCE.search(end))
-        is_open = is_open and (_goes_on(following[0]) or end[-1] in f",{BROKEN_WORD}")
+        is_open = bool(
+            (_OPEN_SENTENCE.search(end) and _goes_on(following[0])) or _UNFINISHED.search(end)
+        )
         if is_open and end[-1] == BROKEN_WORD:
             rest = following[0].partition(" ")
             body[-1], following[0] = body[-1] + rest[0], rest[2]

@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from ..decoding import decode, marked_encoding
 from ..files import ByteFile
+from ..kinds import suffix_of
 from ..limits import MAX_HTML_NESTING
 from .reading import Heading, Part, Reading, raised, table_row
 
@@ -32,6 +33,10 @@ _FORMATTING = re.compile(
 
 def read(file: ByteFile, reading: Reading) -> list[Part]:
     data, label = file.read(), reading.encoding
+    if suffix_of(file.name) == ".xhtml":  # in HTML, the first would hide all that follows
+        data = re.sub(
+            rb"<(?:script|style|title|textarea|iframe)\b[^<>]*/>|<!\[CDATA\[|\]\]>", b"", data
+        )
     if not marked_encoding(data) and b"\0" not in data[:1024]:
         page = _parse(data, finds_encoding=True)
         is_utf_8 = len(data.decode("utf-8", "ignore").encode()) == len(data)

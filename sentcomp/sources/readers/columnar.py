@@ -1,9 +1,11 @@
 """Parquet, and Arrow as `datasets` saves its streams and as `write_feather` saves its files."""
 
+import itertools
 import re
 from collections import deque
 from collections.abc import Iterator
-from typing import IO
+from contextlib import contextmanager
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,76 +19,77 @@ from ..rows import Row, TextRow, object_rows, object_text_rows
 
 _ROWS_PER_READ = 64  # few, because a row may hold a whole book
 _BYTES_PER_CHECK = 2**26
-_COMPRESSED = re.compile(
-    rb"(?s)(.{6})\0\0(?:\x28\xb5\x2f\xfd|\x04\x22\x4d\x18)"
-)  # its size; zstd, LZ4
+# In Arrow, a buffer's size when unpacked, and then the signature of zstd or LZ4.
+_COMPRESSED = re.compile(rb"(?s)(.{6})\0\0(?:\x28\xb5\x2f\xfd|\x04\x22\x4d\x18)")
 
 
 def text_rows(
     file: ByteFile, column: str | None, id_column: str | None, others: bool
 ) -> Iterator[TextRow]:
-    return object_text_rows(
-        _values(file, not (id_column or others), column), column, id_column, others
-    )
+    with _opened(file) as (table, names):
+        is_nested = "." in (column or "") and column not in names
+        column = column if is_nested else choose_column(names, column, file.name)
+        wanted = None if is_nested or id_column or others else [column]
+        yield from object_text_rows(_values(file, table, wanted), column, id_column, others)
 
 
 def rows(file: ByteFile) -> Iterator[Row]:
-    return object_rows(_values(file))
+    with _opened(file) as (table, _):
+        yield from object_rows(_values(file, table, None))
 
 
-def _values(
-    file: ByteFile, only_text: bool = False, column: str | None = None
-) -> Iterator[tuple[str, object]]:
-    number = 0
+@contextmanager
+def _opened(file: ByteFile) -> Iterator[tuple[Any, list[str]]]:
+    """The library's reader, and the names of the columns."""
     try:
         with file.open_seekable() as handle:
-            if USUAL_EXPANSION * file.stored_size < MAX_UNPACKED_BYTES:  # to refuse it at once
-                deque(_batches(file, handle, is_trial=True), maxlen=0)
-            for batch in _batches(file, handle):
-                if only_text and "." not in (column or "") and not number:
-                    column = choose_column(batch.schema.names, column, file.name)
-                batch = (
-                    batch.select([column]) if only_text and column in batch.schema.names else batch
-                )
-                for start in range(0, len(batch), _ROWS_PER_READ):
-                    for row in batch.slice(start, _ROWS_PER_READ).to_pylist():
-                        number += 1
-                        yield f"{file.name}, row {number}", row
-    except (pa.ArrowException, OSError, OverflowError) as error:
+            if file.head().startswith(b"PAR1"):
+                table = pq.ParquetFile(handle, buffer_size=2**20, pre_buffer=False)
+                yield table, table.schema_arrow.names
+            else:
+                is_stream = not file.head().startswith(b"ARROW1")
+                table = pa.ipc.open_stream(handle) if is_stream else pa.ipc.open_file(handle)
+                yield table, table.schema.names
+    except (pa.ArrowException, OSError, OverflowError, UnicodeError) as error:
         raise ValueError(
             f"{file.name}: is cut short, or is not Parquet or Arrow ({first_line(error)}); "
             "copy the file again"
         ) from error
 
 
-def _batches(file: ByteFile, handle: IO[bytes], is_trial: bool = False) -> Iterator[pa.RecordBatch]:
+def _values(file: ByteFile, table: Any, wanted: list[Any] | None) -> Iterator[tuple[str, object]]:
+    if USUAL_EXPANSION * file.stored_size < MAX_UNPACKED_BYTES:  # to refuse it before any work
+        with _opened(file) as (trial, _):
+            deque(_batches(file, trial, wanted, is_trial=True), maxlen=0)
+    numbers = itertools.count(1)
+    for batch in _batches(file, table, wanted):
+        for start in range(0, len(batch), _ROWS_PER_READ):
+            for row in batch.slice(start, _ROWS_PER_READ).to_pylist():
+                yield f"{file.name}, row {next(numbers)}", row
+
+
+def _batches(
+    file: ByteFile, table: Any, wanted: list[Any] | None, is_trial: bool = False
+) -> Iterator[pa.RecordBatch]:
     """A few bytes can stand for a long text many times over, so all that is unpacked is counted."""
-    handle.seek(0)
-    signature, size, total = handle.read(6), file.stored_size, 0
-    handle.seek(0)
-    if signature.startswith(b"PAR1"):
-        table = pq.ParquetFile(handle, buffer_size=2**20, pre_buffer=False)
+    size, total, batches = file.stored_size, 0, table
+    if isinstance(table, pq.ParquetFile):
         groups = map(table.metadata.row_group, range(table.num_row_groups))
         chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
-        check_unpacked(
-            file.name, sum(x.total_uncompressed_size + x.num_values for x in chunks), size
-        )
+        declared = sum(chunk.total_uncompressed_size + chunk.num_values for chunk in chunks)
         longest = max((x.total_uncompressed_size for x in chunks), default=0)  # no value is longer
-        at_once = min(_BYTES_PER_CHECK // (longest + 1) + 1, 2**16) if is_trial else _ROWS_PER_READ
-        batches = table.iter_batches(at_once)
+        at_once = min(_BYTES_PER_CHECK // (abs(longest) + 1) + 1, 2**16)
+        batches = table.iter_batches(at_once if is_trial else _ROWS_PER_READ, columns=wanted)
     else:
-        sizes = _COMPRESSED.findall(handle.read()) if is_trial else []
-        check_unpacked(file.name, sum(int.from_bytes(x, "little") for x in sizes), size)
-        handle.seek(0)
-        reader = pa.ipc.open_file(handle) if signature == b"ARROW1" else pa.ipc.open_stream(handle)
-        batches = (
-            map(reader.get_batch, range(reader.num_record_batches))
-            if signature == b"ARROW1"
-            else reader
-        )
+        buffers = _COMPRESSED.findall(file.read()) if is_trial else []
+        declared = sum(int.from_bytes(buffer, "little") for buffer in buffers)
+        if isinstance(table, pa.ipc.RecordBatchFileReader):
+            batches = map(table.get_batch, range(table.num_record_batches))
+    check_unpacked(file.name, declared, size)
     for batch in batches:
+        batch.validate(full=True)  # a damaged offset would crash the process
         check_unpacked(file.name, total := total + sum(map(_size, batch.columns)), size)
-        yield batch
+        yield batch.select(wanted) if wanted else batch
 
 
 def _size(values: pa.Array) -> int:
