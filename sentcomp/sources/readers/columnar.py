@@ -74,11 +74,12 @@ def _batches(
     """A few bytes can stand for a long text many times over, so all that is unpacked is counted."""
     size, total, batches = file.stored_size, 0, table
     if isinstance(table, pq.ParquetFile):
-        groups = map(table.metadata.row_group, range(table.num_row_groups))
-        chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
-        declared = sum(chunk.total_uncompressed_size + chunk.num_values for chunk in chunks)
-        longest = max((x.total_uncompressed_size for x in chunks), default=0)  # no value is longer
-        at_once = min(_BYTES_PER_CHECK // (abs(longest) + 1) + 1, 2**16)
+        # Not each column's size: pyarrow ends the process if a column's description is damaged.
+        sizes = [table.metadata.row_group(n).total_byte_size for n in range(table.num_row_groups)]
+        declared = sum(sizes) + 4 * table.metadata.num_rows
+        # No value is longer than its group. But a sound file must not be tried a row at a time.
+        fewest = min(table.metadata.num_rows // 1000, _ROWS_PER_READ)
+        at_once = min(max(_BYTES_PER_CHECK // max([1, *sizes]), fewest, 1), 2**16)
         batches = table.iter_batches(at_once if is_trial else _ROWS_PER_READ, columns=wanted)
     else:
         buffers = _COMPRESSED.findall(file.read()) if is_trial else []
