@@ -1,5 +1,6 @@
 """Hits on standard output: as JSON, a line each as grep prints them, or laid out for a terminal."""
 
+import functools
 import itertools
 import json
 import os
@@ -9,6 +10,7 @@ import sys
 import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from ..index import Hit
 from ..runtime.terminal import printable
@@ -22,13 +24,16 @@ _LINE_OF_TEXT = re.compile(r"[^\r\n]*\S")
 Row = list[tuple[str, str]]  # characters, each with its code
 
 
-def _path_from_here(hit: Hit) -> str | None:
-    if not hit.path:
-        return None
-    ways = [str(hit.path)]
-    with suppress(ValueError, OSError):  # it is on another drive, or this folder has gone
-        ways.insert(0, os.path.relpath(hit.path))
+@functools.lru_cache(1)  # a file's hits often come together
+def _way_to(path: Path, here: str) -> str:
+    ways = [str(path)]
+    with suppress(ValueError):  # it is on another drive
+        ways.insert(0, os.path.relpath(path, here))
     return min(ways, key=len)
+
+
+def _path_from_here(hit: Hit) -> str | None:
+    return _way_to(hit.path, os.getcwd()) if hit.path else None  # noqa: PTH109
 
 
 def _name(hit: Hit) -> str:

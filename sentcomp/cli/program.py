@@ -1,5 +1,6 @@
 """The `sentcomp` program: it picks the command, runs it, and turns an error into one line."""
 
+import importlib
 import os
 import signal
 import sys
@@ -10,32 +11,24 @@ from .. import __version__
 from ..runtime.extras import full_install
 from ..runtime.memory import exhausted_memory
 from ..runtime.terminal import describe_error, log_to_standard_error, logger, use_utf_8_when_piped
-from . import coding, data, indexing, keeping, lm, scoring, searching, serving, sharing, training
+from . import searching
 from .parsing import Parser
 
-# In the order of `--help`.
+# The modules beside this one that have commands, in the order of `--help`.
 _COMMAND_GROUPS = (
-    coding,
-    indexing,
-    searching,
-    keeping,
-    serving,
-    data,
-    training,
-    scoring,
-    lm,
-    sharing,
+    *("coding", "indexing", "searching", "keeping", "serving"),
+    *("data", "training", "scoring", "lm", "sharing"),
 )
 # Any other error is a fault of ours, and keeps its traceback.
 _USERS_MISTAKES = (ValueError, OSError, ModuleNotFoundError, FloatingPointError)
 
 
-def _parser() -> Parser:
+def _parser(groups: Sequence[str] = _COMMAND_GROUPS) -> Parser:
     parser = Parser(prog="sentcomp", description="Turn a sentence into one vector, and back.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for group in _COMMAND_GROUPS:
-        group.add_commands(commands)
+    for group in groups:
+        importlib.import_module(f".{group}", __package__).add_commands(commands)
     return parser
 
 
@@ -50,8 +43,8 @@ def _run(argv: list[str]) -> None:
         arguments, flags = _parser().parse_args(argv[:words]), argv[words:]
     elif argv[:1] == ["sweep"]:
         arguments, flags = _parser().parse_known_args(argv)
-    elif argv[:1] == ["search"]:
-        arguments, flags = searching.parse(_parser(), argv), []
+    elif argv[:1] == ["search"]:  # it does not wait for the other commands to be imported
+        arguments, flags = searching.parse(_parser(["searching"]), argv), []
     else:
         arguments, flags = _parser().parse_args(argv), []
     arguments.argv, arguments.flags = argv, flags

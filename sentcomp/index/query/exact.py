@@ -1,16 +1,17 @@
 """Searching for a phrase or a pattern. The word lists narrow the places, and the text decides."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ...runtime.terminal import excerpt, progress
-from ..folders.reading import Part
 from ..store.entries import Searchable
 from ..store.index_file import IndexFile
 from ..text.passages import SHORTEST, line_end_of
@@ -22,6 +23,9 @@ from .phrases import Phrase
 from .request import Request
 from .texts import Texts
 from .view import Passage, View
+
+if TYPE_CHECKING:
+    from ..folders.reading import Part
 
 _PASSAGES_PER_BATCH = 256
 

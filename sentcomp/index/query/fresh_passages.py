@@ -4,16 +4,17 @@ Small files are cut and listed whole, and get signs while there is time. Of the 
 stretches that are likeliest to have the query's words are cut, and those get no signs.
 """
 
+from __future__ import annotations
+
 import itertools
 import time
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ...runtime.batches import in_batches
-from ..folders.reading import Part
 from ..store.coding import bare_passage, terms_of
 from ..store.entries import Kind, Origin, Stored
 from ..store.index_file import IndexFile
@@ -21,6 +22,9 @@ from ..text.cutting import Cut, Landmarks, cut
 from ..text.passages import line_end_of
 from ..text.words import fold, fragments, variants
 from .freshness import Changed, Changes, Fresh
+
+if TYPE_CHECKING:
+    from ..folders.reading import Part
 
 # In characters. Cutting and listing were measured at over a million a second.
 _MOST_WHOLE, _MOST_IN_STRETCHES, _STRETCH = 600_000, 120_000, 2000

@@ -1,21 +1,25 @@
 """The files that are new or have changed since they were indexed. Nothing here writes."""
 
+from __future__ import annotations
+
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ...runtime.terminal import progress
-from ..folders.reading import Part, read
 from ..folders.survey import Item, survey
 from ..store.coding import bare_passage
 from ..store.entries import Document, Id, Origin, Stored, blocks_of, digest_of
 from ..store.index_file import IndexFile
 from ..text.cutting import cut
+
+if TYPE_CHECKING:
+    from ..folders.reading import Part
 
 _MOST_BYTES_COMPARED = 2**22  # a few milliseconds of hashing
 
@@ -71,6 +75,8 @@ def changed_files(file: IndexFile, items: Sequence[Item], seconds: float = math.
 
 def _read(item: Item, by_digest: dict[str | None, Origin], taken: dict[str, Origin]) -> Changed:
     """If the index has these bytes for it, the result has that origin, brought up to date."""
+    from ..folders.reading import read  # most searches have no need of the readers
+
     new = item.origin
     with read(item.path, new, item.old, item.is_named) as content:
         same = item.old if item.old and not item.old.gone else by_digest.get(content.origin.digest)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...sources.decoding import error_handler
-from ..folders.reading import read
 from ..store.database import Damaged
 from ..store.entries import Id, Kind, Origin, digest_of
 from ..store.index_file import IndexFile
@@ -32,6 +31,8 @@ def _read(origin: Origin) -> _Documents:
             return {(None, None): text[origin.byte_order_mark :]}
         if origin.is_outdated or origin.is_partial:
             return {}
+        from ..folders.reading import read
+
         with read(path, origin, origin, is_named=True) as content:
             parts = content.parts() if content.origin.digest == origin.digest else ()
             return {(part.key, part.row): part.text for part in parts}

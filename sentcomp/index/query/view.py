@@ -66,6 +66,7 @@ class View:
             self._fresh.append((document, own))
         self._findable = [x for x in self._fetched.values() if not x.stored.is_blank]
         self._metadata = functools.cache(snapshot.metadata)
+        self._stored = functools.lru_cache(2)(snapshot.passage)  # each is asked for twice in a row
 
     @functools.cached_property
     def searchable(self) -> Searchable:
@@ -127,7 +128,7 @@ class View:
         if number not in self._fetched:
             document, _ = self.snapshot.document_of(number)
             origin = self.origins.get(document.origin or 0)
-            own = [self.snapshot.passage(x) for x in (number, number + 1) if x in document.numbers]
+            own = [self._stored(x) for x in (number, number + 1) if x in document.numbers]
             if not own[0] or not own[-1]:
                 raise self.snapshot.blocks.damaged(f"part of {document.id_given(origin)!r} is lost")
             stop = own[-1].start if len(own) > 1 else None
