@@ -119,12 +119,14 @@ def _rows(hit: Hit, is_ranked: bool, width: int) -> tuple[list[Row], int]:
     focused = 0
     for line in lines:
         start, shown = line.start() + shared_indent, line[0][shared_indent:]
-        wrapped = textwrap.wrap(shown, width, expand_tabs=False, drop_whitespace=False)
-        for number, part in enumerate(wrapped):
+        indent = shown[: len(shown) - len(shown.lstrip())][: width // 2]
+        parts = textwrap.wrap(shown, width - len(indent), expand_tabs=False, drop_whitespace=False)
+        for number, part in enumerate(parts):
             end = start + len(part)
-            first = end - len(part.lstrip()) if number else start
+            first, hanging = (end - len(part.lstrip()), indent) if number else (start, "")
             focused = len(rows) if start <= focus else focused
-            rows.append(list(zip(text[first:end], codes[first:end], strict=True)))
+            own = zip(text[first:end], codes[first:end], strict=True)
+            rows.append([*((space, "") for space in hanging), *own])
             start = end
     return rows, focused
 

@@ -24,6 +24,13 @@ NOTES = {
 KINDS = [{}, {"exact": True}, {"regex": True}]
 
 
+@pytest.fixture(autouse=True)
+def time_enough(monkeypatch):
+    """So that a busy machine changes no result."""
+    monkeypatch.setattr(searching, "_FRESH_SECONDS", 600)
+    monkeypatch.setattr(searching, "_MOST_READING_SECONDS", 600)
+
+
 @pytest.fixture(scope="module")
 def original(base, tmp_path_factory):
     folder = write_files(tmp_path_factory.mktemp("notes"), NOTES)
@@ -103,6 +110,7 @@ def test_a_removed_file_stays_out_until_it_changes(notes, base):
 
 def test_what_there_is_no_time_to_embed_is_matched_by_words_and_counted(index, notes, monkeypatch):
     monkeypatch.setattr(searching, "_FRESH_SECONDS", 0)
+    monkeypatch.setattr(fresh_passages, "_LEAST_TO_SIGN", 0)
     monkeypatch.setattr(fresh_passages, "_MOST_IN_STRETCHES", 5000)
     book = f"{STORY}\n{STORY}\nThe dog met a quokka.\n{STORY}"
     write_files(notes, {f"{n}.txt": STORY[n:] for n in range(20)} | {"book.txt": book})
@@ -114,6 +122,17 @@ def test_what_there_is_no_time_to_embed_is_matched_by_words_and_counted(index, n
     monkeypatch.setattr(searching, "_MOST_READING_SECONDS", -1)
     assert "21 new or changed file(s) were not" in index.search("quokka").notes[0]
     assert ids(index.search("quokka", exact=True)) == ["book.txt"]
+
+
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_a_long_changed_file_is_cut_only_near_its_matches(kind, index, notes, monkeypatch):
+    monkeypatch.setattr(fresh_passages, "_MOST_WHOLE", 5000)
+    lines = [f"{n}: {'a quokka' if n % 97 == 0 else SENTENCES[n % 400]}" for n in range(1, 971)]
+    write_files(notes, {"log.txt": (text := "\n".join(lines))})
+    hits = index.search("a quokka", **kind)
+    assert [hit.line for hit in hits] == list(range(97, 971, 97))
+    assert all(text[hit.start : hit.end] == hit.text for hit in hits)
+    assert index.read("log.txt", line=500).text == "\n".join(lines[499:])
 
 
 def test_a_long_file_keeps_its_signs_through_an_edit(base, tmp_path, monkeypatch):

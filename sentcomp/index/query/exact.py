@@ -17,7 +17,8 @@ from ..store.index_file import IndexFile
 from ..text.passages import SHORTEST, line_end_of
 from ..text.words import is_word_character
 from .bm25 import Matches
-from .freshness import Changes, cut_if
+from .fresh_passages import with_matches
+from .freshness import Changes
 from .hits import Hit, Run
 from .phrases import Phrase
 from .request import Request
@@ -51,9 +52,11 @@ def find_phrase(file: IndexFile, query: str, request: Request, changes: Changes)
     # they are far apart, and a long run without spaces may be cut again and again.
     is_one_word = all(map(is_word_character, query.strip()))
     reach = 0 if is_one_word else max(len(query.split()) - 1, 1) + len(query) // SHORTEST
-    fresh = cut_if(
-        changes, lambda _, part: any(phrase.spans(part.text)), file.coder.codec.sign_bytes
-    )
+
+    def starts_in(_: object, part: Part) -> Iterator[int]:
+        return (span.start for span in phrase.spans(part.text))
+
+    fresh = list(with_matches(changes, starts_in, file.coder.codec.sign_bytes))
     with file.reading() as snapshot:
         view = View(snapshot, changes, fresh)
         mask = np.ones(len(view.searchable.numbers), bool)
@@ -70,10 +73,11 @@ def find_lines(file: IndexFile, query: str, request: Request, changes: Changes) 
     """A hit for each line that has a match."""
     pattern = compiled(query)
 
-    def has_match(_: object, part: Part) -> bool:
-        return any(map(pattern.search, _lines(part.text, line_end_of(part.text))[0]))
+    def starts_in(_: object, part: Part) -> Iterator[int]:
+        lines, starts = _lines(part.text, line_end_of(part.text))
+        return itertools.compress(starts, map(pattern.search, lines))
 
-    fresh = cut_if(changes, has_match, file.coder.codec.sign_bytes)
+    fresh = list(with_matches(changes, starts_in, file.coder.codec.sign_bytes))
     with file.reading() as snapshot:
         view = View(snapshot, changes, fresh)
         searchable, allowed = view.searchable, request.selection.mask(view)

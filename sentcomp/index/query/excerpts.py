@@ -4,26 +4,22 @@ import copy
 from bisect import bisect_left, bisect_right
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..folders.survey import Item, survey
-from ..store.entries import Id
+from ..store.entries import Document, Id, Origin
 from ..store.index_file import IndexFile
 from ..store.metadata import Metadata
-from .freshness import (
-    Changes,
-    changed_files,
-    changed_unseen,
-    cut_if,
-    look,
-    looks_unchanged,
-    part_id,
-)
+from .fresh_passages import with_matches
+from .freshness import Changes, changed_files, changed_unseen, look, looks_unchanged
 from .hits import path_of
 from .request import ALL, checked_count
 from .selection import Globs, modified_time
 from .texts import Texts
 from .view import Passage, View
+
+if TYPE_CHECKING:
+    from ..folders.reading import Part
 
 
 class Excerpt(NamedTuple):
@@ -84,7 +80,11 @@ def _changes_to(file: IndexFile, key: Id) -> Changes:
 
 def _passages(file: IndexFile, key: Id, fresh: bool) -> list[Passage]:
     changes = _changes_to(file, key) if fresh else Changes({}, {})
-    documents = cut_if(changes, lambda origin, part: part_id(origin, part) == key, 0)
+
+    def start_if_wanted(origin: Origin, part: "Part") -> list[int]:
+        return [0] if Document(0, 0, part.key, row=part.row).id_given(origin) == key else []
+
+    documents = list(with_matches(changes, start_if_wanted, file.coder.codec.sign_bytes))
     with file.reading() as snapshot:
         view = View(snapshot, changes, documents)
         if not (document := view.document(key)):

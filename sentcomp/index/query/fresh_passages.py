@@ -1,7 +1,7 @@
-"""Making changed files ready to be ranked with the stored ones, in about a second.
+"""Cutting changed files into passages, with no more work than one search needs.
 
-Small files are cut and listed whole, and get signs while there is time. Of the others, only the
-stretches that are likeliest to have the query's words are cut, and those get no signs.
+For a ranking, small files are cut and listed whole, and get signs while there is time. Of the
+others, only the stretches that are likeliest to have the query's words are cut, and get no signs.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import time
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -26,8 +26,9 @@ from .freshness import Changed, Changes, Fresh
 if TYPE_CHECKING:
     from ..folders.reading import Part
 
-# In characters. Cutting and listing were measured at over a million a second.
-_MOST_WHOLE, _MOST_IN_STRETCHES, _STRETCH = 600_000, 120_000, 2000
+# In characters. One core was measured to cut and list 1,300,000 a second, and to sign 65,000.
+_MOST_WHOLE, _MOST_TO_SIGN, _LEAST_TO_SIGN = 600_000, 200_000, 4000
+_MOST_IN_STRETCHES, _STRETCH = 120_000, 2000
 _SIGNED_AT_ONCE = 16
 _SHORTEST_TO_BORROW = 24  # in passages; a shorter file takes a tenth of a second to sign
 
@@ -44,13 +45,13 @@ def prepare(
     """The documents, and how many of the changed files can be matched only by their words."""
     whole: list[Fresh] = []
     others: list[tuple[Origin, Part]] = []
-    room = _MOST_WHOLE
-    # What the index had in part is the cheapest to bring up to date.
-    for changed in sorted(changes.files.values(), key=lambda each: each.old is None):
+    taken = 0
+    for changed in changes.files.values():  # the smallest first
         size = sum(len(part.text) for part in changed.parts)
-        if size <= room and time.monotonic() < deadline:
+        most = _MOST_WHOLE if changed.old else _MOST_TO_SIGN  # an edit keeps most of its signs
+        if taken + size <= (most if time.monotonic() < deadline else _LEAST_TO_SIGN):
             whole += _cut_whole(file, changed)
-            room -= size
+            taken += size
         else:
             others += ((changed.origin, part) for part in changed.parts)
     partial = list(_cut_in_part(others, queries, file.coder.codec.sign_bytes))
@@ -65,6 +66,23 @@ def prepare(
     unsigned = [x.origin for x in whole if any(each.kind == Kind.BARE for each in x.passages)]
     unsigned += (origin for origin, _ in others)
     return whole + partial, len({origin.location for origin in unsigned})
+
+
+def with_matches(
+    changes: Changes, starts_in: Callable[[Origin, Part], Iterable[int]], sign_bytes: int
+) -> Iterator[Fresh]:
+    """The documents in which any match starts, by their files' names, with no signs or terms."""
+    for changed in sorted(changes.files.values(), key=lambda each: each.origin.name):
+        for part in changed.parts:
+            if not (starts := list(starts_in(changed.origin, part))):
+                continue
+            cuts = cut(part.text, part.landmarks)
+            if len(part.text) > _MOST_WHOLE:
+                edges = [start for start, _ in _stretches(part)]
+                places = {bisect_right(edges, start) - 1 for start in starts}
+                near = (edges[max(place - 1, 0) : place + 2] for place in places)
+                cuts = _cuts(part, set(itertools.chain.from_iterable(near)))
+            yield Fresh(changed.origin, part, [bare_passage(each, sign_bytes) for each in cuts])
 
 
 def _cut_whole(file: IndexFile, changed: Changed) -> Iterator[Fresh]:
@@ -104,7 +122,7 @@ def _with_borrowed_signs(passages: list[Stored], stored: list[Stored]) -> list[S
     return passages
 
 
-def _stretches(document: int, part: Part) -> Iterator[_Stretch]:
+def _stretches(part: Part) -> Iterator[tuple[int, int]]:
     """They end with a page, and otherwise with a line if they can."""
     text = part.text
     for start, end in itertools.pairwise([0, *part.landmarks.page_starts, len(text)]):
@@ -114,12 +132,13 @@ def _stretches(document: int, part: Part) -> Iterator[_Stretch]:
                 stop = (
                     text.rfind("\n", start, stop) + 1 or text.rfind(" ", start, stop) + 1
                 ) or stop
-            yield _Stretch(document, start, start := stop)
+            yield start, stop
+            start = stop
 
 
 def _likeliest(documents: list[tuple[Origin, Part]], queries: Sequence[str]) -> list[_Stretch]:
     """By how rare the query's words that they have are among them. In the documents' order."""
-    stretches = [x for place, (_, part) in enumerate(documents) for x in _stretches(place, part)]
+    stretches = [_Stretch(n, *x) for n, (_, part) in enumerate(documents) for x in _stretches(part)]
     wanted = [set(fragments(f"{query} {variants(query)}")) for query in queries]
     parts = sorted(set().union(*wanted))
     has = np.zeros((len(stretches), len(parts)), bool)
@@ -144,22 +163,23 @@ def _cut_in_part(
     stretches = _likeliest(documents, queries) if documents else []
     for document, own in itertools.groupby(stretches, lambda each: each.document):
         origin, part = documents[document]
-        cuts = list(_cuts(part, list(own)))
+        cuts = list(_cuts(part, {each.start for each in own}))
         passages = [bare_passage(each, sign_bytes) for each in cuts]
         terms = [terms_of(x, y.text) for x, y in zip(passages, cuts, strict=True)]
         yield Fresh(origin, part, passages, terms)
 
 
-def _cuts(part: Part, stretches: list[_Stretch]) -> Iterator[Cut]:
-    """What lies between the stretches is passed over as data is."""
+def _cuts(part: Part, chosen: Collection[int]) -> Iterator[Cut]:
+    """The stretches that start at these places are cut, and the others passed over as data is."""
     text, landmarks, line_end = part.text, part.landmarks, line_end_of(part.text)
     if len(text) <= _STRETCH:
         yield from cut(text, landmarks)
         return
     done, line = 0, 1
-    for _, start, stop in stretches:
-        pieces = [(text[done:start], True)] * (start > done)
-        pieces += ((each.text, each.is_data) for each in cut(text[start:stop], Landmarks()))
+    for start, stop in _stretches(part):
+        pieces = [(text[start:stop], True)]
+        if start in chosen:
+            pieces = [(each.text, each.is_data) for each in cut(text[start:stop], Landmarks())]
         for piece, is_data in pieces:
             page = bisect_right(landmarks.page_starts, done)
             marks = landmarks.lines_within(done, done + len(piece))

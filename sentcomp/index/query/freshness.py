@@ -13,14 +13,13 @@ import numpy as np
 
 from ...runtime.terminal import progress
 from ..folders.survey import Item, survey
-from ..store.coding import bare_passage
-from ..store.entries import Document, Id, Origin, Stored, blocks_of, digest_of
+from ..store.entries import Origin, Stored, blocks_of, digest_of
 from ..store.index_file import IndexFile
-from ..text.cutting import cut
 
 if TYPE_CHECKING:
     from ..folders.reading import Part
 
+_BYTES_PER_SECOND = 30e6  # of plain text that is read and looked through, roughly
 _MOST_BYTES_COMPARED = 2**22  # a few milliseconds of hashing
 
 
@@ -57,7 +56,7 @@ def changed_files(file: IndexFile, items: Sequence[Item], seconds: float = math.
     ordered = sorted(items, key=lambda item: item.origin.size or 0)
     for item in progress("Reading changes", len(items), "files", ordered, leave=False):
         changed = Changed(item.origin, item.old, [])
-        if time.monotonic() > deadline:
+        if time.monotonic() + (item.origin.size or 0) / _BYTES_PER_SECOND > deadline:
             unread += 1
         else:
             try:
@@ -92,22 +91,6 @@ def _read(item: Item, by_digest: dict[str | None, Origin], taken: dict[str, Orig
 def look(file: IndexFile, wanted: Callable[[Item], bool], seconds: float = math.inf) -> Changes:
     """`changed_files` for those in the index's sources that are `wanted`."""
     return changed_files(file, list(filter(wanted, survey(file))), seconds)
-
-
-def part_id(origin: Origin, part: Part) -> Id:
-    return Document(0, 0, part.key, row=part.row).id_given(origin)
-
-
-def cut_if(
-    changes: Changes, is_wanted: Callable[[Origin, Part], bool], sign_bytes: int
-) -> list[Fresh]:
-    """The documents that are wanted, by their files' names, with no signs or terms."""
-    files = sorted(changes.files.values(), key=lambda each: each.origin.name)
-    parts = ((x.origin, part) for x in files for part in x.parts if is_wanted(x.origin, part))
-    return [
-        Fresh(origin, part, [bare_passage(x, sign_bytes) for x in cut(part.text, part.landmarks)])
-        for origin, part in parts
-    ]
 
 
 def outdated(origins: Iterable[Origin], keep_missing: bool) -> dict[str, str]:
