@@ -108,8 +108,8 @@ def in_child(work):
 
 
 @contextmanager
-def interrupted(action, events, folder):
-    """Run `action` once, after so many SQL statements and openings of the folder's files."""
+def interrupted(action, events, folder, statement="BEGIN IMMEDIATE"):
+    """Run `action` once, after so many such statements and openings of files under `folder`."""
 
     def count(*_):
         if next(counter) == events:
@@ -117,7 +117,7 @@ def interrupted(action, events, folder):
 
     def connect(*arguments, **options):
         connection = real_connect(*arguments, **options)
-        connection.set_trace_callback(lambda x: x.startswith(("SELECT", "PRAGMA")) or count())
+        connection.set_trace_callback(lambda x: x == statement and count())
         return connection
 
     def opened(path, *arguments, **options):

@@ -118,7 +118,7 @@ def test_a_file_that_changes_while_it_is_read_replaces_nothing(index, held, tmp_
 
 
 def test_a_table_may_change_or_go_at_any_moment_of_a_run(run, tmp_path):
-    for moment in range(0, 24, 2):
+    for moment in range(8):
         files = {f"{name}.jsonl": table((1, name)) for name in "abc"}
         folder, path = write_files(tmp_path / f"f{moment}", files), tmp_path / f"{moment}.index"
 

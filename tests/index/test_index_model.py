@@ -92,11 +92,11 @@ class World:
     def fresh(self, name):
         return "".join(self.line(name) for _ in range(self.rng.choice([1, 3, 25]))).encode()
 
-    def new_folder(self):
+    def new_folder(self, place=None):
         """It has the name and some of the files of the others."""
         files = {name: self.fresh(name) for name in ["a.txt", *self.rng.sample(NAMES, 2)]}
         shared = dict(list(SHARED.items())[: self.rng.choice([1, 2])])
-        folder = write_files(self.top / f"place{next(self.counter)}/notes", files | shared)
+        folder = write_files(place or self.top / f"place{next(self.counter)}/notes", files | shared)
         self.folders.append(folder)
         return folder
 
@@ -250,33 +250,34 @@ class World:
         longer = file.read_bytes() + self.line(file).encode()
         action = self.rng.choice([file.unlink, *[lambda: file.write_bytes(longer)] * 2])
         before = contents(folder)
-        with interrupted(action, self.rng.randrange(30), folder):
+        with interrupted(action, self.rng.randrange(14), file):
             outcome = self.command("index", folder)
         assert outcome.code == 0, outcome.err
         self.accept_any_version(folder, before, contents(folder))
         self.index(folder)
 
     def run_two_writers(self):
-        first, second = self.new_folder(), self.new_folder()
+        name = f"twin{next(self.counter)}"  # away from the index, so that both would have this name
+        first, second = (self.new_folder(self.top.parent / x / name) for x in "ab")
 
         def work():
             assert self.command("index", second).code == 0
 
-        with rival(work) as start, interrupted(start, self.rng.randrange(12), first):
+        with rival(work) as start, interrupted(start, self.rng.randrange(16), first):
             assert self.command("index", first).code == 0
         for folder in (first, second):
             self.note_run(folder, "")
         del self.folders[:2]
 
     def remove_during_a_read(self):
-        with Index(self.path) as index:
-            index.add(STOPGAP, "stopgap")
+        table = write_files(self.top.parent, {"stopgap.csv": "text\nA dog.\n"}) / "stopgap.csv"
+        assert self.command("index", table).code == 0
 
         def work():
-            with Index(self.path) as index:
-                index.remove("stopgap")
+            assert self.command("remove", "stopgap.csv").code == 0
 
-        with rival(work) as start, interrupted(start, self.rng.randrange(12), self.top / "out"):
+        moment = self.rng.randrange(4, 16)
+        with rival(work) as start, interrupted(start, moment, self.top / "out", "BEGIN"):
             self.rng.choice([self.extract, self.verify])()
 
     def damage(self):
@@ -438,15 +439,12 @@ class World:
         ]
 
 
-STOPGAP = " ".join(SENTENCES[:40])
-
-
 @pytest.mark.parametrize("seed", range(int(os.environ.get("INDEX_SEEDS", 3))))
 def test_only_the_rule_erases_and_what_it_erases_is_gone(seed, run, tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "_MOST_PASSAGES", 8)
     monkeypatch.setattr(changes, "PASSAGES_PER_WORD_LIST", 40)
     monkeypatch.setattr(coding, "PASSAGES_PER_BATCH", 16)
-    world = World(seed, run, tmp_path)
+    world = World(seed, run, tmp_path / "top")
     try:
         for step in world.rng.sample(world.steps(), STEPS):
             world.log.append(step.__name__.upper())
