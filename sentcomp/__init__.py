@@ -12,39 +12,51 @@ from .runtime.extras import full_install
 if TYPE_CHECKING:
     from .codec import SentComp
     from .configuration import SentCompConfig
+    from .data_prep.collator import DataCollatorForReconstruction
+    from .evaluation.accuracy import compute_metrics, predicted_tokens
     from .index import Index
     from .lm.launch import train
     from .lm.text import SentenceLM
+    from .modeling_paper import PaperAutoencoder
+    from .modeling_registry import register_design
     from .modeling_sentcomp import SentCompForReconstruction
 
 __version__ = "0.1.0"
 __all__ = [
+    "DataCollatorForReconstruction",
     "Index",
+    "PaperAutoencoder",
     "SentComp",
     "SentCompConfig",
     "SentCompForReconstruction",
     "SentenceLM",
+    "compute_metrics",
+    "predicted_tokens",
+    "register_design",
     "train",
 ]
 
 # Each name is imported on first use. torch takes seconds, which `--help` must not wait for.
 _MODULE_OF = {
+    "DataCollatorForReconstruction": "data_prep.collator",
     "Index": "index",
+    "PaperAutoencoder": "modeling_paper",
     "SentComp": "codec",
     "SentCompConfig": "configuration",
     "SentCompForReconstruction": "modeling_sentcomp",
     "SentenceLM": "lm.text",
+    "compute_metrics": "evaluation.accuracy",
+    "predicted_tokens": "evaluation.accuracy",
+    "register_design": "modeling_registry",
     "train": "lm.launch",
 }
 
 
 def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     with full_install():
-        if name in _MODULE_OF:
-            return getattr(importlib.import_module(f".{_MODULE_OF[name]}", __name__), name)
-        if name in _MODULE_OF.values():
-            return importlib.import_module(f".{name}", __name__)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f".{_MODULE_OF[name]}", __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,7 @@
 """The architecture's settings. Copied into every checkpoint, so it imports only transformers."""
 
+import numbers
+
 from transformers import BertConfig
 from transformers.activations import ACT2FN
 from transformers.utils.versions import require_version
@@ -11,6 +13,9 @@ require_version("torch>=2.9", "Run: pip install --upgrade torch")
 _FORMAT_VERSION = 1
 _BERT_VOCAB_SIZE, _BERT_CLS_ID, _BERT_SEP_ID = 30522, 101, 102
 
+_AUTOMATIC = -1  # as a default; BERT's field takes only a whole number
+INFINITY = ("inf", "infinity", "∞")  # spellings of m = ∞, which a config holds as `None`
+
 _MOST_NOISE = 1_000_000  # far more would overflow float32
 # With the causal design, float32 holds the sum of this many products of int8 numbers exactly.
 _LONGEST_EXACT_SUM = 1024
@@ -21,12 +26,15 @@ FIXED_FIELDS = {
     *("type_vocab_size", "use_cache", "classifier_dropout", "is_decoder", "add_cross_attention"),
 }
 # The fields that only some designs read. Recipes and `config.json` follow this table.
+_PAPER_FIELDS = {"multiplier", "num_sampled_tokens", "training_noise"}
 _ONE_PASS_FIELDS = {
-    *("multiplier", "position_encoding", "pass_through_init", "share_layers"),
+    *_PAPER_FIELDS,
+    *("position_encoding", "pass_through_init", "share_layers"),
     *("relative_positions", "any_order", "num_passes", "context_size"),
-    *("num_sampled_tokens", "training_noise"),
 }
+_SHAPE_FIELDS = {"embedding_size", "decoder_hidden_size", "num_decoder_layers"}
 _DESIGN_FIELDS = {
+    "paper": _PAPER_FIELDS,
     "pooled": {
         *_ONE_PASS_FIELDS,
         *("key_init", "tie_word_embeddings", "cosine_logits", "length_from", "int8_matrices"),
@@ -74,6 +82,11 @@ def unused_fields(*designs: str) -> set[str]:
     return optional.difference(*(_DESIGN_FIELDS.get(design, optional) for design in designs))
 
 
+def paper_heads(*widths: int) -> int:
+    """The attention heads for layers of these widths: 12 or 16, "depending on divisibility"."""
+    return 16 if any(width % 12 for width in widths) else 12
+
+
 class SentCompConfig(BertConfig):
     """A sentence autoencoder. The defaults are the paper's model at ℓ = 3, d = 768, m = 1.
 
@@ -82,9 +95,12 @@ class SentCompConfig(BertConfig):
     sentence in tokens, special tokens included.
 
     Args:
-        design: a key of `modeling_sentcomp.DESIGNS`. `None` is "packed" with packing, and
-            "pooled" otherwise. "causal" gives a vector of meaning alone, and writes records.
-        multiplier: m, how many decoder positions get the vector; the rest get ones. `None` is all.
+        num_attention_heads: by default as in the paper, 12 if that divides d and otherwise 16.
+        multiplier: m, how many decoder positions get the vector; the rest get ones. "inf",
+            `math.inf` and `None` are all of them, and are held as `None`.
+        design: a name given to `register_design`, or a built-in one. `None` is "paper" unless a
+            field below departs from it, and then "packed" with packing and "pooled" otherwise.
+            "causal" gives a vector of meaning alone, and writes records.
         position_encoding: how a token's place is marked. "sinusoidal" and "learned" add a vector,
             "binding" multiplies by a learned key, and "packing" lays token codes side by side.
         key_init: how binding keys start: "random" signs, or an "orthogonal" cosine basis.
@@ -123,9 +139,10 @@ class SentCompConfig(BertConfig):
     """
 
     model_type = "sentcomp"
-    keys_to_ignore_at_inference = ("last_hidden_state",)  # `Trainer.predict` starts with logits
+    keys_to_ignore_at_inference = ["last_hidden_state"]  # noqa: RUF012 (`Trainer` adds a list)
 
     num_hidden_layers: int = 3
+    num_attention_heads: int = _AUTOMATIC
     tie_word_embeddings: bool = False
     bos_token_id: int | None = None
     eos_token_id: int | None = None
@@ -160,12 +177,24 @@ class SentCompConfig(BertConfig):
     def __post_init__(self, **kwargs: object) -> None:
         if self.vocab_size == _BERT_VOCAB_SIZE and self.bos_token_id is self.eos_token_id is None:
             self.bos_token_id, self.eos_token_id = _BERT_CLS_ID, _BERT_SEP_ID
+        if self.num_attention_heads == _AUTOMATIC:
+            decoder_width = 0 if self.num_decoder_heads else self.decoder_width
+            encoder_width = self.meaning_size or self.encoder_width
+            self.num_attention_heads = paper_heads(encoder_width, decoder_width)
         super().__post_init__(**kwargs)
         self._check_values()
         if self.design == "causal":
             self._check_causal()
         else:
             self._check_combinations()
+
+    def __setattr__(self, key: str, value: object) -> None:
+        """`from_pretrained` sets its overrides this way, and not through the constructor."""
+        if key == "multiplier" and str(value).lower() in INFINITY:
+            value = None
+        elif key == "multiplier" and not isinstance(value, numbers.Integral | None):
+            raise ValueError(f'multiplier is {value!r}; it must be a whole number, or "inf"')
+        super().__setattr__(key, value)
 
     def to_diff_dict(self) -> dict[str, object]:
         """What `config.json` holds. It leaves out other designs' fields, unless they were set."""
@@ -177,8 +206,18 @@ class SentCompConfig(BertConfig):
 
     @property
     def design_name(self) -> str:
-        """`design`, or else the one that the position encoding implies."""
-        return self.design or ("packed" if self.position_encoding == "packing" else "pooled")
+        """`design`, or else the one that the other fields imply."""
+        if self.design:
+            return self.design
+        if self.position_encoding == "packing":
+            return "packed"
+        return "pooled" if self.departures_from_paper else "paper"
+
+    @property
+    def departures_from_paper(self) -> list[str]:
+        """The fields that ask for something that the paper's model does not have."""
+        names = sorted((_DESIGN_FIELDS["pooled"] | _SHAPE_FIELDS) - _PAPER_FIELDS)
+        return [name for name in names if getattr(self, name) != getattr(SentCompConfig, name)]
 
     @property
     def writes_records(self) -> bool:

@@ -47,15 +47,14 @@ class MeaningEncoder(nn.Module):
         self.stack = LayerStack(config, width, config.num_hidden_layers)
         self.projection = nn.Linear(width, config.hidden_size)
 
-    def pool(self, input_ids: Tensor, mask: Tensor, rows: Tensor | None = None) -> Tensor:
-        """The `(batch, width)` leading tokens. `rows` stand in for the tokens' own."""
-        rows = self.token_table(input_ids) if rows is None else rows
-        hidden = rows + self.position_table.weight[: input_ids.shape[1]]
+    def pool(self, input_ids: Tensor, mask: Tensor) -> Tensor:
+        """The `(batch, width)` leading tokens."""
+        hidden = self.token_table(input_ids) + self.position_table.weight[: input_ids.shape[1]]
         return self.stack.leading_token(self.norm(hidden), mask)
 
-    def forward(self, input_ids: Tensor, mask: Tensor, rows: Tensor | None = None) -> Tensor:
+    def forward(self, input_ids: Tensor, mask: Tensor) -> Tensor:
         """The `(batch, hidden_size)` vectors, at unit RMS."""
-        vectors = self.projection(self.pool(input_ids, mask, rows))
+        vectors = self.projection(self.pool(input_ids, mask))
         return unit_rms(vectors.to(self.projection.weight.dtype))
 
 
@@ -339,9 +338,6 @@ class CausalAutoencoder(Design):
                 vectors = self.encoder(window, length_mask(sizes + 2, window.shape[1]))
                 totals = totals.index_add(0, rows, vectors * sizes.clamp(min=1)[:, None])
         return unit_rms(totals)
-
-    def encode_rows(self, rows: Tensor, input_ids: Tensor, mask: Tensor) -> Tensor:
-        return self.encoder(input_ids, mask, rows)
 
     def reconstruct(
         self, vectors: Tensor, input_ids: Tensor, mask: Tensor, labels: Tensor | None

@@ -2,14 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .configuration import SentCompConfig
-from .modeling_layers import length_mask
+from .modeling_layers import length_mask, resize_table, resized
 from .modeling_readout import Readout, best_nearby_tokens, sampled_cross_entropy
 
 IGNORED_LABEL = -100
@@ -36,6 +36,7 @@ class Design(nn.Module, ABC):
     token_table: nn.Embedding
     encodes_any_length = False  # if not, `max_position_embeddings` is the limit
     tokens_per_decoding = 4096  # the size of batch that `decode` is quickest with
+    source_files: ClassVar[dict[str, bytes]] = {}  # a user's design's code, to save with it
 
     def __init__(self, config: SentCompConfig) -> None:
         super().__init__()
@@ -65,10 +66,6 @@ class Design(nn.Module, ABC):
     def read_lengths(self, vectors: Tensor) -> tuple[Tensor, Tensor] | None:
         """Each vector's length and the margin by which it won, if known before decoding."""
         return None
-
-    def encode_rows(self, rows: Tensor, input_ids: Tensor, mask: Tensor) -> Tensor:
-        """`encode`, with `rows` in place of the tokens' own rows of `token_table`."""
-        raise NotImplementedError
 
     def resize_vocabulary(self, size: int) -> None:
         """Give everything that has a row for each token so many rows."""
@@ -131,6 +128,8 @@ class OnePassDesign(Design):
     the sentence. Decoding may then repeat the pass, showing it the tokens that it was surest of.
     """
 
+    revealed_tokens: RevealedTokens  # only with `any_order`
+
     @abstractmethod
     def length_logits(self, vectors: Tensor) -> Tensor:
         """`(batch, positions)`: a score for each position as the last one."""
@@ -173,6 +172,13 @@ class OnePassDesign(Design):
                 targets = labels[readout.where]
                 loss = loss + F.cross_entropy(pieces[index].float(), targets, reduction="sum")
         return Reconstruction(loss, logits)
+
+    def resize_vocabulary(self, size: int) -> None:
+        resize_table(self.token_table, size)
+        if head := getattr(self, "head", None):
+            head.weight, head.out_features = resized(head.weight, size), size
+        if self.config.any_order:
+            resize_table(self.revealed_tokens.revealed_table, size)
 
     def read_lengths(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
         logits = self.length_logits(vectors)

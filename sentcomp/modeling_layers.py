@@ -50,14 +50,6 @@ def length_mask(lengths: Tensor, width: int) -> Tensor:
     return torch.arange(width, device=lengths.device) < lengths[:, None]
 
 
-def sinusoids(hidden: Tensor) -> Tensor:
-    """The fixed positions of Vaswani et al. (2017) for a `(batch, length, width)` input."""
-    _, length, width = hidden.shape
-    rates = 10_000 ** -(torch.arange(0, width, 2, device=hidden.device) / width)
-    angles = torch.arange(length, device=hidden.device)[:, None] * rates
-    return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, :width].to(hidden.dtype)
-
-
 def quantize_rows(matrix: Tensor) -> tuple[Tensor, Tensor]:
     """Int8 numbers, and a float32 scale for each row. Quantising their product gives them again."""
     matrix = matrix.detach().float()

@@ -11,10 +11,10 @@ from .modeling_layers import (
     length_mask,
     resize_table,
     resized,
-    sinusoids,
     unit_rms,
     widened,
 )
+from .modeling_paper import sinusoids
 from .modeling_readout import Readout
 
 
@@ -69,11 +69,9 @@ class PackedAutoencoder(OnePassDesign):
         self.meaning_rows = nn.Buffer(torch.cat([self.meaning_rows[:size], new_rows]))
         self.config.meaning_vocab_size = first + added
         resize_table(self.meaning_table, first + added)
-        resize_table(self.token_table, size)
+        super().resize_vocabulary(size)
         resize_table(self.context_table, size)
         self.token_bias = resized(self.token_bias, size)
-        if self.config.any_order:
-            resize_table(self.revealed_tokens.revealed_table, size)
 
     def meaning(self, input_ids: Tensor, mask: Tensor) -> Tensor:
         """`(batch, meaning_size)`: the meaning part, at unit RMS."""
@@ -94,10 +92,7 @@ class PackedAutoencoder(OnePassDesign):
         return torch.cat([bits, bits.sum(1, keepdim=True) % 2], 1) * 2 - 1
 
     def encode(self, input_ids: Tensor, mask: Tensor) -> Tensor:
-        return self.encode_rows(self.token_table(input_ids), input_ids, mask)
-
-    def encode_rows(self, rows: Tensor, input_ids: Tensor, mask: Tensor) -> Tensor:
-        lengths = mask.sum(1)
+        rows, lengths = self.token_table(input_ids), mask.sum(1)
         shares = self._shares(lengths)
         # (batch, length, code), true at the numbers that are stored
         stored = mask[..., None] & length_mask(shares, self.code_size)[:, None]

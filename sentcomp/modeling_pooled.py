@@ -1,4 +1,4 @@
-"""The paper's design, and binding, which changes how it marks positions and how it starts."""
+"""Variations on the paper's model: binding, thin tables, other starts and int8 storage."""
 
 import math
 from typing import NamedTuple, cast
@@ -13,19 +13,18 @@ from .modeling_layers import (
     LayerStack,
     matrices,
     quantize_rows,
-    resize_table,
     resized,
-    sinusoids,
     unit_rms,
 )
+from .modeling_paper import PaperAutoencoder, sinusoids
 from .modeling_readout import Readout
 
 
-class PooledAutoencoder(OnePassDesign):
-    """The paper's wiring: the whole sentence passes through the encoder's leading token."""
+class PooledAutoencoder(PaperAutoencoder):
+    """The paper's wiring, with each change that the config asks for. docs/model.md says why."""
 
     def __init__(self, config: SentCompConfig) -> None:
-        super().__init__(config)
+        OnePassDesign.__init__(self, config)  # any part may differ in shape from the paper's
         width, decoder_width = config.hidden_size, config.decoder_width
         code_size, positions = config.embedding_size, config.max_position_embeddings
 
@@ -65,8 +64,8 @@ class PooledAutoencoder(OnePassDesign):
             self.diagonals = nn.Buffer(torch.zeros(sum(map(min, shapes))))
 
     def start(self) -> None:
+        super().start()
         config = self.config
-        self.token_table.weight.normal_()
         if config.position_encoding == "learned":
             self.encoder_position_table.normal_()
             self.decoder_position_table.normal_()
@@ -117,13 +116,9 @@ class PooledAutoencoder(OnePassDesign):
             self.end_projection.copy_(up.T * width**-0.5)
 
     def resize_vocabulary(self, size: int) -> None:
-        resize_table(self.token_table, size)
-        if not self.config.tie_word_embeddings:
-            self.head.weight, self.head.out_features = resized(self.head.weight, size), size
+        super().resize_vocabulary(size)
         if self.config.cosine_logits:
             self.token_bias = resized(self.token_bias, size)
-        if self.config.any_order:
-            resize_table(self.revealed_tokens.revealed_table, size)
 
     def _codes(self, rows: Tensor) -> Tensor:
         return unit_rms(rows) if self.config.embedding_size else rows
@@ -135,10 +130,7 @@ class PooledAutoencoder(OnePassDesign):
         return hidden * table if self.config.position_encoding == "binding" else hidden + table
 
     def encode(self, input_ids: Tensor, mask: Tensor) -> Tensor:
-        return self.encode_rows(self.token_table(input_ids), input_ids, mask)
-
-    def encode_rows(self, rows: Tensor, input_ids: Tensor, mask: Tensor) -> Tensor:
-        return self._pool(self._codes(rows), mask)
+        return self._pool(self._codes(self.token_table(input_ids)), mask)
 
     def _pool(self, codes: Tensor, mask: Tensor) -> Tensor:
         hidden = self._mark_positions(self.up_projection(codes), "encoder")
@@ -146,7 +138,7 @@ class PooledAutoencoder(OnePassDesign):
 
     def length_logits(self, vectors: Tensor) -> Tensor:
         if self.config.length_from == "head":
-            return self.length_head(vectors.detach())  # detached, so the paper's model is untouched
+            return super().length_logits(vectors)
         keys = self.decoder_position_table
         codes = (vectors[:, None] * self.end_projection) @ keys.T  # (batch, code, positions)
         # Had the sentence ended here, LayerNorm would have divided each code by √position.
@@ -170,10 +162,7 @@ class PooledAutoencoder(OnePassDesign):
         config = self.config
         if revealed and config.position_encoding == "binding":
             vectors = self._unexplained(vectors, mask, revealed)
-        hidden = vectors[:, None].expand(-1, mask.shape[1], -1)
-        if config.multiplier is not None:
-            listed = torch.arange(mask.shape[1], device=mask.device) < config.multiplier
-            hidden = torch.where(listed[:, None], hidden, 1.0)
+        hidden = self.decoder_input(vectors, mask.shape[1])
         hidden = self.decoder_projection(self._mark_positions(hidden, "decoder"))
         if config.position_encoding == "binding":
             hidden = torch.cat([self.leading_state.expand(len(hidden), 1, -1), hidden[:, 1:]], 1)

@@ -5,6 +5,7 @@ other, and always in the form `from .module import name`.
 """
 
 import json
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -12,22 +13,17 @@ from typing import Any, NoReturn
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .configuration import SentCompConfig
-from .modeling_causal import CausalAutoencoder
-from .modeling_design import IGNORED_LABEL, Design
+from .modeling_design import IGNORED_LABEL
 from .modeling_layers import Trace, add_noise
-from .modeling_packed import PackedAutoencoder
-from .modeling_pooled import PooledAutoencoder
+from .modeling_registry import design_for, load_design, save_design
 
-DESIGNS: dict[str, type[Design]] = {
-    "pooled": PooledAutoencoder,
-    "packed": PackedAutoencoder,
-    "causal": CausalAutoencoder,
-}
+# The options of `from_pretrained` that say where a checkpoint's files are.
+_HUB_OPTIONS = ("revision", "code_revision", "token", "cache_dir", "local_files_only", "proxies")
 # One module, the folder's own model, whose `embed` gives the embedding.
 _SENTENCE_TRANSFORMER_FILES = {
     "modules.json": [
@@ -38,13 +34,6 @@ _SENTENCE_TRANSFORMER_FILES = {
         "module_output_name": "sentence_embedding",
     },
 }
-
-
-def design_for(config: SentCompConfig) -> type[Design]:
-    """The class of the config's design. Raises `ValueError` if there is none of that name."""
-    if config.design_name not in DESIGNS:
-        raise ValueError(f"design is {config.design_name!r}; choose one of {', '.join(DESIGNS)}")
-    return DESIGNS[config.design_name]
 
 
 @dataclass
@@ -104,9 +93,23 @@ class SentCompForReconstruction(PreTrainedModel):
                 self.autoencoder.start()
 
     @classmethod
-    def from_pretrained(cls, *arguments: object, **options: object) -> Any:
-        """Load a checkpoint. See `PreTrainedModel.from_pretrained` for arguments and results."""
-        loaded = super().from_pretrained(*arguments, **options)
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: str | Path | None, *more: object, **options: Any
+    ) -> Any:
+        """Load a checkpoint. See `PreTrainedModel.from_pretrained` for arguments and results.
+
+        Raises:
+            ValueError: it has a design of its own that is not registered, and `trust_remote_code`
+                is not true.
+        """
+        location, is_trusted = pretrained_model_name_or_path, options.pop("trust_remote_code", None)
+        hub_options = {key: options[key] for key in _HUB_OPTIONS if key in options}
+        config = options.get("config") or location
+        if not isinstance(config, PreTrainedConfig):
+            subfolder = options.get("subfolder", "")
+            config = cls.config_class.from_pretrained(config, subfolder=subfolder, **hub_options)
+        load_design(config, location, bool(is_trusted), **hub_options)
+        loaded = super().from_pretrained(location, *more, **options)
         model = loaded[0] if options.get("output_loading_info") else loaded
         with torch.no_grad():
             model.autoencoder.finish_loading()
@@ -120,6 +123,8 @@ class SentCompForReconstruction(PreTrainedModel):
         """
         if Path(save_directory).is_file():
             raise NotADirectoryError(f"{save_directory} is a file; a model is saved as a folder")
+        if options.get("is_main_process", True):
+            save_design(self.autoencoder, Path(save_directory))
         super().save_pretrained(save_directory, *more, **options)
         write_embedding_modules(Path(save_directory))
 
@@ -211,11 +216,8 @@ class SentCompForReconstruction(PreTrainedModel):
         )
         encoder_trace, decoder_trace = Trace(*wanted), Trace(*wanted)
         mask = self._checked_mask(input_ids, attention_mask)
-        with encoder_trace.recording(design):
-            if inputs_embeds is None:
-                vectors = seen = design.encode(input_ids, mask)
-            else:
-                vectors = seen = design.encode_rows(inputs_embeds, input_ids, mask)
+        with encoder_trace.recording(design), self._looking_up(inputs_embeds):
+            vectors = seen = design.encode(input_ids, mask)
         if decoder_attention_mask is not None:
             mask = self._checked_mask(decoder_attention_mask, decoder_attention_mask)
         if self.training and config.training_noise:
@@ -292,6 +294,12 @@ class SentCompForReconstruction(PreTrainedModel):
         if not len(vectors):
             return vectors.new_empty(0, 0, dtype=torch.long)
         return self.autoencoder.decode(vectors, lengths).token_ids
+
+    def _looking_up(self, rows: Tensor | None) -> AbstractContextManager[object]:
+        """Meanwhile the token table gives these rows, whatever a design does with them."""
+        if rows is None:
+            return nullcontext()
+        return self.autoencoder.token_table.register_forward_hook(lambda *_: rows)
 
     def _given_or_nearest_ids(self, input_ids: Tensor | None, rows: Tensor | None) -> Tensor:
         if rows is None and input_ids is not None:

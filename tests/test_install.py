@@ -26,11 +26,12 @@ def test_importing_registers_the_model_and_loads_nothing_slow(tiny_run):
         from transformers import AutoModel
         model = AutoModel.from_pretrained({str(tiny_run)!r})
         assert type(model) is sentcomp.SentCompForReconstruction and sentcomp.SentComp
-        assert sentcomp.SentenceLM
+        assert all(getattr(sentcomp, name) for name in sentcomp.__all__)
         assert not [name for name in {SLOW_IMPORTS} if name in sys.modules]
         print(*sentcomp.__all__)"""
-    names = "Index SentComp SentCompConfig SentCompForReconstruction SentenceLM train\n"
-    assert python("-c", script).stdout == names
+    names = """DataCollatorForReconstruction Index PaperAutoencoder SentComp SentCompConfig
+    SentCompForReconstruction SentenceLM compute_metrics predicted_tokens register_design train"""
+    assert python("-c", script).stdout.split() == names.split()
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,7 @@ def test_the_model_is_registered_whatever_is_imported_first(imports):
         import {imports}
         from transformers import AutoModel
         model = AutoModel.from_pretrained({str(ROOT / "sentcomp/pretrained/sentcomp-small")!r})
-        assert type(model) is sentcomp.modeling_sentcomp.SentCompForReconstruction
+        assert type(model) is sentcomp.SentCompForReconstruction
         assert type(pickle.loads(pickle.dumps(model.config))) is sentcomp.SentCompConfig"""
     python("-c", script)
 

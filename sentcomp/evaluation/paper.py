@@ -52,11 +52,6 @@ MILLIONS_OF_PARAMETERS = {
 }
 
 
-def attention_heads(width: int) -> int:
-    """Its section 4."""
-    return 12 if width % 12 == 0 else 16
-
-
 def learning_rate(width: int) -> float:
     """Its appendix E."""
     return 1e-4 if width <= 768 else 5e-5

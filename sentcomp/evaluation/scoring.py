@@ -16,11 +16,11 @@ from ..data_prep.tokenization import ordinary_token_ids
 from ..modeling_layers import LayerStack, add_noise
 from ..runtime.output import JsonObject
 from ..runtime.terminal import progress
+from .accuracy import HEADLINE_SCORES, summarise
 from .errors import Errors
 from .options import CLEAN, Condition
 
 SENTENCES_PER_CHUNK = 2048
-_CONTROL_SCORES = ("mean_accuracy", "weighted_accuracy", "exact_match")
 
 
 class LengthScore(TypedDict):
@@ -121,7 +121,7 @@ def score(
         The metrics as fractions, with the condition, counts and accuracy `by_length`, as
         `sentcomp evaluate --json` prints them. A sentence over the token limit counts as wrong.
     """
-    from .metric import ReconstructionAccuracy, summarise  # `evaluate` takes seconds to import
+    from .metric import ReconstructionAccuracy  # `evaluate` takes seconds to import
 
     codec = without_layers(codec) if condition.without_layers else codec
     codec = with_passes(codec, condition.passes) if condition.passes else codec
@@ -171,7 +171,7 @@ def score(
     control_scores = {}
     for name, control_rows in rows.items():
         summary = summarise(control_rows)
-        control_scores[name] = {key: summary[key] for key in _CONTROL_SCORES}
+        control_scores[name] = {key: summary[key] for key in HEADLINE_SCORES}
     return {
         **asdict(condition),
         **scores,

@@ -5,7 +5,7 @@ from typing import cast
 import torch
 
 from ..configuration import SentCompConfig
-from ..modeling_pooled import PooledAutoencoder
+from ..modeling_paper import PaperAutoencoder
 from ..modeling_sentcomp import SentCompForReconstruction
 from . import paper
 
@@ -17,12 +17,9 @@ def _count(module: torch.nn.Module) -> int:
 def _parts(width: int) -> dict[str, int]:
     models = {}
     for depth in paper.DEPTHS:
-        heads = paper.attention_heads(width)
-        config = SentCompConfig(
-            hidden_size=width, num_hidden_layers=depth, num_attention_heads=heads
-        )
+        config = SentCompConfig(hidden_size=width, num_hidden_layers=depth)
         with torch.device("meta"):
-            models[depth] = cast(PooledAutoencoder, SentCompForReconstruction(config).autoencoder)
+            models[depth] = cast(PaperAutoencoder, SentCompForReconstruction(config).autoencoder)
     return {
         "Token table": _count(models[1].token_table),
         **{f"Body, ℓ = {depth}": _count(model.encoder) for depth, model in models.items()},

@@ -1,6 +1,7 @@
 """A sweep's results: the few figures of each cell that tables and plots need."""
 
 from ...data_prep.dataset import PreparedDataset
+from ...evaluation.accuracy import HEADLINE_SCORES
 from ...hub.export import RESULTS, run_results
 from ...reporting.scores import describe_condition
 from ...runtime.output import JsonObject
@@ -8,11 +9,9 @@ from ...runtime.provenance import public_path
 from ..recipe import Settings
 from .grid import Cell, Grid
 
-_SCORES = ("mean_accuracy", "weighted_accuracy", "exact_match")
-
 
 def _brief(scores: JsonObject) -> dict[str, float]:
-    return {key: round(scores[key], 5) for key in _SCORES}
+    return {key: round(scores[key], 5) for key in HEADLINE_SCORES}
 
 
 def _public_value(value: object) -> object:

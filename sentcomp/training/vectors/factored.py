@@ -13,7 +13,8 @@ from torch.nn.utils import parametrize
 from transformers.models.bert.modeling_bert import BertLayer
 
 from ...configuration import SentCompConfig
-from ...modeling_layers import sinusoids, unit_rms
+from ...modeling_layers import unit_rms
+from ...modeling_paper import sinusoids
 from ...modeling_pooled import PooledAutoencoder
 from ...modeling_sentcomp import SentCompForReconstruction
 from .factors import GatedPairs, Keys, PairDifferences, ThinLinear, multiply_out

@@ -6,7 +6,8 @@ from ...codec import SentComp
 from ...configuration import SentCompConfig
 from ...data_prep.dataset import TOKENIZER_FOLDER, PreparedDataset
 from ...data_prep.tokenization import load_tokenizer
-from ...modeling_sentcomp import SentCompForReconstruction, design_for
+from ...modeling_registry import design_for
+from ...modeling_sentcomp import SentCompForReconstruction
 from ..arguments import fit_to_length
 from ..batches import LengthSampler, Sampler, ShuffledSampler, usable_rows
 from ..data import stand_in_tokenizer, trained_tokenizer, training_tokens

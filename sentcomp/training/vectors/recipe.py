@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from ...configuration import FIXED_FIELDS, SentCompConfig, unused_fields
+from ...configuration import FIXED_FIELDS, INFINITY, SentCompConfig, paper_heads, unused_fields
 from ...evaluation import paper
 from ..catalog import RECIPES, RECORD_RECIPES
 from ..recipe import Recipe, RecipeKind, Settings, read_recipe
@@ -15,7 +15,7 @@ _KIND = RecipeKind(
     folder=RECIPES,
     other_folders=(RECORD_RECIPES,),
     special_values={
-        "multiplier": {"inf": None, "infinity": None, "∞": None},
+        "multiplier": dict.fromkeys(INFINITY),
         "num_attention_heads": {"auto": "auto"},
         "learning_rate": {"auto": "auto"},
     },
@@ -29,7 +29,7 @@ def load_recipe(flags: Settings) -> Recipe[VectorOptions]:
         raise ValueError("a record model trains in two stages; use `train --recipe base`")
     width = cast(int, recipe.model.get("hidden_size", SentCompConfig.hidden_size))
     if recipe.model.get("num_attention_heads") == "auto":
-        recipe.model["num_attention_heads"] = paper.attention_heads(width)
+        recipe.model["num_attention_heads"] = paper_heads(width)
     if recipe.training.get("learning_rate") == "auto":
         recipe.training["learning_rate"] = paper.learning_rate(width)
     # Narrow codes need float32's precision, and are too small to gain from bfloat16.
