@@ -20,6 +20,7 @@ import torch
 from sentcomp import SentComp
 from sentcomp.data_prep.dataset import PreparedDataset, sample_texts
 from sentcomp.evaluation.examples import round_trip
+from sentcomp.evaluation.scoring import shuffled_words
 from sentcomp.hub.export import run_results
 from sentcomp.modeling_pooled import PooledAutoencoder
 from sentcomp.runtime.output import JsonObject
@@ -57,12 +58,6 @@ def scores(returned: Returned) -> JsonObject:
         "weighted_accuracy": float(np.concatenate(right).mean()),
         "exact_match": float(np.mean([each.all() for each in right])),
     }
-
-
-def shuffle_words(text: str, rng: random.Random) -> str:
-    """The tokens stay the same, and so does the place of the last word, with its full stop."""
-    *words, last = text.split()
-    return " ".join([*rng.sample(words, len(words)), last])
 
 
 def only_gated_blocks(codec: SentComp) -> SentComp:
@@ -114,13 +109,14 @@ def main(run: str, data: str) -> None:
         dataset.split("test"), run_results(Path(run))["test"]["sentences"]
     )
     texts = list(itertools.chain.from_iterable(batches))
+    words = np.random.default_rng(SEED)
     english = reconstruct(codec, texts)
     results = {
         **provenance(recorded_command("python scripts/study_paper_quick.py", [run, data]), SEED),
         "weights": codec.tokens.fingerprint,
         "sentences": count,
         "english": scores(english),
-        "shuffled_words": scores(reconstruct(codec, [shuffle_words(x, rng) for x in texts])),
+        "shuffled_words": scores(reconstruct(codec, [shuffled_words(x, words) for x in texts])),
         "only_gated_blocks": scores(reconstruct(only_gated_blocks(codec), texts)),
         "frequency": by_frequency(english, dataset, codec.model.config.vocab_size),
         "examples": failed_examples(codec, rng),

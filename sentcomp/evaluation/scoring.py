@@ -1,6 +1,7 @@
 """Scoring a model on sentences, beside its random-token control."""
 
 import copy
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
@@ -10,10 +11,13 @@ import numpy as np
 import torch
 
 from ..codec import SentComp
+from ..codec.batching import pad
 from ..codec.precision import restore, store
 from ..codec.tokens import TokenCodec
 from ..data_prep.tokenization import ordinary_token_ids
+from ..modeling_design import IGNORED_LABEL
 from ..modeling_layers import LayerStack, add_noise
+from ..runtime.batches import length_batches
 from ..runtime.output import JsonObject
 from ..runtime.terminal import progress
 from .accuracy import HEADLINE_SCORES, summarise
@@ -21,6 +25,7 @@ from .errors import Errors
 from .options import CLEAN, Condition
 
 SENTENCES_PER_CHUNK = 2048
+_TOKENS_WITH_LOGITS = 256  # 31 MB of them, with BERT's vocabulary
 
 
 class LengthScore(TypedDict):
@@ -96,6 +101,27 @@ def random_like(
     ]
 
 
+@torch.no_grad()
+def mean_loss(codec: SentComp, texts: Sequence[str]) -> float:
+    """The model's own loss for each token, over the whole vocabulary, on the texts that fit."""
+    model, tokens = codec.model, codec.tokens
+    sentences = [ids for ids in tokens.tokenize(texts) if len(ids) <= tokens.limit]
+    lengths = np.array([len(ids) for ids in sentences])
+    losses = []
+    for rows in length_batches(lengths, _TOKENS_WITH_LOGITS):
+        batch = pad([sentences[row] for row in rows], model.config.pad_token_id)
+        input_ids, mask = (tensor.to(model.device) for tensor in batch)
+        labels = input_ids.masked_fill(~mask, IGNORED_LABEL)
+        losses.append(model(input_ids, mask, labels, num_items_in_batch=int(lengths.sum())).loss)
+    return float(sum(losses)) if losses else math.nan
+
+
+def shuffled_words(text: str, random: np.random.Generator) -> str:
+    """The tokens stay the same, and so does the place of the last word, with its full stop."""
+    words = text.split()
+    return " ".join([*(words[n] for n in random.permutation(len(words[:-1]))), *words[-1:]])
+
+
 def score(
     codec: SentComp,
     batches: Iterable[Sequence[str]],
@@ -114,7 +140,8 @@ def score(
         total: how many there are, for the progress bar.
         condition: the noise and the storage that the vectors go through.
         seed: for that noise, and for the random tokens.
-        controls: also score with the true lengths (`told_length`), and on `random_tokens`.
+        controls: also score with the true lengths (`told_length`), on `random_tokens`, and with
+            the true lengths on `random_tokens_told_length` and `shuffled_words_told_length`.
         observe: is given every sentence's `Attempt`, in order and a batch at a time.
 
     Returns:
@@ -127,7 +154,7 @@ def score(
     codec = with_passes(codec, condition.passes) if condition.passes else codec
     tokens, tokenizer = codec.tokens, codec.tokenizer
     ordinary_ids = ordinary_token_ids(tokenizer)
-    noise_random, control_random = np.random.default_rng(seed).spawn(2)
+    noise_random, control_random, shuffling_random = np.random.default_rng(seed).spawn(3)
     metric, errors = ReconstructionAccuracy(), Errors()
     rows: dict[str, list[dict[str, int]]] = defaultdict(list)
     counts: Counter[str] = Counter()
@@ -155,8 +182,12 @@ def score(
                 if controls:
                     tally("told_length", with_lengths, sentences)
                     nonsense = random_like(sentences, ordinary_ids, control_random)
-                    guesses, _ = _reconstruct(tokens, nonsense, condition, control_random, False)
+                    guesses, told = _reconstruct(tokens, nonsense, condition, control_random, True)
                     tally("random_tokens", guesses, nonsense)
+                    tally("random_tokens_told_length", told, nonsense)
+                    jumbled = tokens.tokenize([shuffled_words(x, shuffling_random) for x in texts])
+                    _, told = _reconstruct(tokens, jumbled, condition, shuffling_random, True)
+                    tally("shuffled_words_told_length", told, jumbled)
                 bar.update(len(texts))
 
     scores = summarise(rows.pop("real"))

@@ -8,6 +8,8 @@ from ..training.options import CommonOptions
 
 @dataclass(frozen=True, kw_only=True)
 class LanguageModelOptions(CommonOptions):
+    start_option = "encoder"
+
     encoder: str = option(
         "sentcomp-small", "the frozen autoencoder, whose tokenizer is used too: a folder or Hub id"
     )

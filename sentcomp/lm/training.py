@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +118,7 @@ def _decoder_head_flops(model: SentenceLMModel, batches: _Batches) -> float:
 
 class LanguageModelTrainer(BaseTrainer):
     options: LanguageModelOptions
+    score_names = ("loss", "bits_per_byte")
 
     def learning_rate_for(self, parameter: str) -> float | None:
         if parameter.startswith(_CORE_PARAMETERS):
@@ -126,7 +128,8 @@ class LanguageModelTrainer(BaseTrainer):
 
     def validation_scores(self, split: Dataset) -> dict[str, float]:
         scores = score(self.model, split, self.options.max_eval_sentences)
-        return {"bits_per_byte": scores["bits_per_byte"]}
+        bits = scores["bits_per_byte"]
+        return {"loss": bits * math.log(2), "bits_per_byte": bits}  # the loss in nats for each byte
 
 
 class LanguageModelJob:

@@ -15,6 +15,10 @@ _SCORES = {
     "exact_match": "Exact tokens",
     "exact_text": "Exact text",
 }
+_TOLD_CONTROLS = {
+    "shuffled_words_told_length": "Control: shuffled words, told the length",
+    "random_tokens_told_length": "Control: random tokens, told the length",
+}
 _LENGTH_BANDS = ((0, 15), (16, 31), (32, 63), (64, 95), (96, 127), (128, None))
 
 
@@ -38,6 +42,7 @@ def score_rows(scores: JsonObject, others: dict[str, JsonObject]) -> list[list[s
         "Told the length": scores["told_length"],
         "Counting [CLS] and [SEP]": scores["with_special_tokens"],
         "Control: random tokens": scores["random_tokens"],
+        **{name: scores[key] for key, name in _TOLD_CONTROLS.items() if key in scores},
         **others,
     }
     rows = [["", *_SCORES.values()]]

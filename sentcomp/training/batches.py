@@ -93,7 +93,7 @@ def usable_rows(split: Dataset, limit: int) -> tuple[np.ndarray, np.ndarray]:
         start += len(own)
     kept = sum(map(len, rows))
     if not kept:
-        raise ValueError(f"every sentence is over {limit} tokens; raise max_position_embeddings")
+        raise ValueError(f"every sentence is over {limit} tokens; raise that limit")
     if kept < len(split):
         logger.warning(f"not training on {len(split) - kept:,} sentence(s) of over {limit} tokens")
     return np.concatenate(rows), np.concatenate(lengths)

@@ -20,6 +20,7 @@ class CommonOptions(SplitOptions):
         "max_test_sentences",
         "threads",
     )
+    start_option: ClassVar[str] = "model"  # the option that names a model to build on
 
     data: list[str] | None = option(
         None, "a prepared dataset, or sources to prepare (default: Python's own documentation)"
@@ -39,6 +40,11 @@ class CommonOptions(SplitOptions):
         self.check_range("demo_steps", "table_learning_rate", minimum=0)
         self.check_range("max_eval_sentences", "max_test_sentences", "threads", minimum=1)
         self.check_range("decay_fraction", minimum=0, maximum=1)
+
+    @property
+    def inputs(self) -> list[str | None]:
+        """What the run reads: its text, and any model that it builds on."""
+        return [*(self.data or []), getattr(self, self.start_option)]
 
     def check_range(self, *names: str, minimum: float, maximum: float = math.inf) -> None:
         """Raise a `ValueError` if one of these options is set, and is out of range or NaN."""

@@ -13,7 +13,7 @@ from ..codec.devices import describe_hardware
 from ..data_prep.dataset import PreparedDataset
 from ..hub.export import RESULTS, Writer, run_results, save_finished_run
 from ..hub.publish import CheckpointPusher, Destination, Publication, push
-from ..runtime.output import JsonObject
+from ..runtime.output import JsonObject, as_private_as
 from ..runtime.provenance import provenance, public_path
 from ..runtime.terminal import logger
 from . import checkpoints
@@ -95,6 +95,8 @@ def train(
     destination = Destination.from_training(recipe.training) if is_main else None
 
     with ExitStack() as stack:
+        # A model, and the text in its folder, are no more readable than what they were made from.
+        stack.enter_context(as_private_as(options.inputs, folder))
         data = stack.enter_context(open_training_data(options))
         run = identity(recipe, arguments, {"data": data_digests(data), **job.fingerprints})
         stack.enter_context(claim(folder, run) if is_main else nullcontext())
@@ -162,12 +164,12 @@ def _summary(
     score: str,
     cost: Cost,
 ) -> JsonObject:
-    model = trainer.model
+    parameters = sum(weight.numel() for weight in trainer.model.parameters())
     return {
         "recipe": recipe.name,
         "settings": {k: public_path(v) if isinstance(v, str) else v for k, v in settings.items()},
-        "hardware": describe_hardware(model.device),
-        "model": {"license": recipe.run.model_license, "parameters": model.num_parameters()},
+        "hardware": describe_hardware(trainer.args.device),
+        "model": {"license": recipe.run.model_license, "parameters": parameters},
         "data": dataset.manifest | ({"license": recipe.run.license} if recipe.run.license else {}),
         "training": {
             "steps": trainer.state.global_step,

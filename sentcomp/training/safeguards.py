@@ -1,5 +1,6 @@
 """The callback that keeps a run safe from signals, NaN and half-written checkpoints."""
 
+import math
 import signal
 import threading
 import time
@@ -9,7 +10,6 @@ from pathlib import Path
 
 import torch
 from accelerate import PartialState
-from accelerate.utils import reduce
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from ..runtime.terminal import logger
@@ -29,9 +29,10 @@ class Safeguards(TrainerCallback):
         self._started = time.monotonic()
         self._loss: torch.Tensor | float = 0.0
         self._uncounted = self._sentences = 0
+        self._hosts: torch.distributed.ProcessGroup | None = None
 
     def watch(self, loss: torch.Tensor, sentences: int) -> None:
-        """Count a batch. Its loss is checked at the end of the step."""
+        """Count a batch. Its loss is checked at the end of a step."""
         self._loss = self._loss + loss
         self._uncounted += sentences
 
@@ -63,6 +64,15 @@ class Safeguards(TrainerCallback):
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **parts: object
     ) -> None:
         self._started = time.monotonic()
+        if args.world_size > 1:  # between CPUs, so that agreeing does not wait for a GPU
+            self._hosts = torch.distributed.new_group(backend="gloo")
+
+    def _summed(self, *values: float) -> list[float]:
+        """Over the processes, so that all of them stop at the same step."""
+        totals = torch.tensor(values, dtype=torch.float64)
+        if self._hosts:
+            torch.distributed.all_reduce(totals, group=self._hosts)
+        return totals.tolist()
 
     def on_step_end(
         self,
@@ -72,10 +82,8 @@ class Safeguards(TrainerCallback):
         model: torch.nn.Module,
         **parts: object,
     ) -> None:
-        # Summed over processes, so that all of them stop at the same step.
-        own = [float(self._loss), self.stop_signal > 0, self._uncounted]
-        loss, stops, sentences = reduce(torch.tensor(own, device=args.device), "sum")
-        self._loss, self._uncounted, self._sentences = 0.0, 0, self._sentences + int(sentences)
+        stops, sentences = self._summed(self.stop_signal > 0, self._uncounted)
+        self._uncounted, self._sentences = 0, self._sentences + int(sentences)
         if stops:
             self.stop_signal = self.stop_signal or signal.SIGTERM
             control.should_save = control.should_training_stop = True
@@ -83,12 +91,15 @@ class Safeguards(TrainerCallback):
         about_to_use = (
             control.should_save or control.should_evaluate or control.should_training_stop
         )
+        if not (about_to_use or control.should_log or args.device.type == "cpu"):
+            return  # reading the loss would make the host wait for the GPU; a NaN stays in the sum
+        (loss,), self._loss = self._summed(float(self._loss)), 0.0
         weights = model.parameters() if about_to_use else ()
-        if not loss.isfinite() or not all(weight.isfinite().all() for weight in weights):
+        if not math.isfinite(loss) or not all(weight.isfinite().all() for weight in weights):
             last = checkpoints.last_whole(Path(args.output_dir or ""))
             kept = f"the last good checkpoint is {last}" if last else "no checkpoint was saved"
             raise FloatingPointError(
-                f"the loss or the weights became NaN or infinite at step {state.global_step}; "
+                f"the loss or the weights became NaN or infinite by step {state.global_step}; "
                 f"{kept}; lower the learning rate"
             )
 

@@ -35,6 +35,7 @@ from .options import CommonOptions
 from .safeguards import Safeguards
 
 # The arguments of the model's `forward`, the batch's "seed", and whatever `batch_loss` takes out.
+# If a row of "input_ids" is not one sentence, "sentences" counts them.
 Batch = dict[str, Any]
 
 
@@ -88,6 +89,7 @@ class BaseTrainer(Trainer):
     A kind of run overrides `learning_rate_for` and `validation_scores`, and perhaps `batch_loss`.
     """
 
+    score_names: tuple[str, ...]  # the keys of `validation_scores`
     optimizer: torch.optim.Optimizer | None
     control: TrainerControl
 
@@ -103,6 +105,11 @@ class BaseTrainer(Trainer):
         self.remove_callback(ProgressCallback)
         self.options, self._safeguards = options, safeguards
         self._is_over = multiprocessing.get_context("spawn").RawValue("b", False)
+        chooser = (self.args.metric_for_best_model or "loss").removeprefix("eval_")
+        if chooser not in self.score_names:
+            raise ValueError(
+                f"metric_for_best_model is {chooser!r}; choose one of {', '.join(self.score_names)}"
+            )
 
     @contextmanager
     def keeping_workers(self) -> Iterator[None]:
@@ -111,6 +118,21 @@ class BaseTrainer(Trainer):
             yield
         finally:
             self._is_over.value = True
+
+    def _init_training_state(self, max_steps: int, *more: object) -> tuple[int, int]:
+        """On resuming, Trainer would log, evaluate and save as often as the checkpoint says."""
+        progress = super()._init_training_state(max_steps, *more)
+        self.state.compute_steps(self.args, max_steps)
+        return progress
+
+    def _prepare_input(self, data: object) -> object:
+        """A plain copy to a GPU would wait for all of the last step's work."""
+        if isinstance(data, Tensor):
+            return data.to(self.args.device, non_blocking=self.args.device.type == "cuda")
+        return super()._prepare_input(data)
+
+    def _determine_best_metric(self, metrics: dict[str, float], trial: None) -> bool:
+        return bool(metrics) and super()._determine_best_metric(metrics, trial)
 
     def _save_checkpoint(self, *arguments: object, **options: object) -> None:
         with plain_write_errors(Path(self.args.output_dir, f"checkpoint-{self.state.global_step}")):
@@ -121,7 +143,7 @@ class BaseTrainer(Trainer):
         raise NotImplementedError
 
     def validation_scores(self, split: Dataset) -> dict[str, float]:
-        """The scores to log during training."""
+        """The scores to log during training, or none if it is too early to score."""
         raise NotImplementedError
 
     def batch_loss(self, model: nn.Module, inputs: Batch, labels_in_step: Tensor | None) -> Tensor:
@@ -169,8 +191,9 @@ class BaseTrainer(Trainer):
         num_items_in_batch: Tensor | None = None,
     ) -> Tensor:
         torch.manual_seed(inputs.pop("seed"))
+        sentences = inputs.pop("sentences", len(inputs["input_ids"]))
         loss = self.batch_loss(model, inputs, num_items_in_batch)
-        self._safeguards.watch(loss.detach(), len(inputs["input_ids"]))
+        self._safeguards.watch(loss.detach(), sentences)
         return loss
 
     def floating_point_ops(self, inputs: Batch) -> int:

@@ -36,8 +36,9 @@ def trains_record_model(flags: Settings) -> bool:
 def load_recipe(flags: Settings) -> Recipe[RecordOptions]:
     """The recipe that `flags` name and override."""
     recipe = read_recipe(_KIND, flags, default="finetune" if "model" in flags else "base")
-    for key in ("optim", "lr_scheduler_type", "load_best_model_at_end"):
+    for key in ("optim", "lr_scheduler_type"):
         if key in recipe.training:
             raise ValueError(f"{key} does not work with a record model's stages; leave it out")
     recipe.training_defaults["ddp_find_unused_parameters"] = True  # each stage trains one side
+    recipe.training_defaults["greater_is_better"] = False  # of the loss and of the bytes alike
     return recipe

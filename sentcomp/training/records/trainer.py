@@ -9,18 +9,15 @@ from torch import Tensor, nn
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from ...codec import SentComp
-from ...data_prep.dataset import sample_texts
+from ...data_prep.dataset import spread_evenly
+from ...evaluation.scoring import mean_loss
 from ...modeling_causal import CausalAutoencoder, round_for_storage, signs_of
+from ..muon import TABLE_SETTINGS, MuonAndAdamW
 from ..targets import meaning_loss
 from ..trainer import BaseTrainer, Batch
 from .batches import DecoderBatches
-from .optimizer import MuonAndAdamW
 from .options import RecordOptions
 from .start import start_decoder
-
-# A rare symbol's row gets a large gradient now and then, and faint ones in between. A long memory
-# and a floor keep Adam from blowing the faint ones up into a random walk.
-_TABLE_BETA2, _TABLE_EPSILON = 0.999, 2e-6
 
 
 class DecoderStart(TrainerCallback):
@@ -61,6 +58,7 @@ class StageLoss(nn.Module):
 
 class RecordTrainer(BaseTrainer):
     options: RecordOptions
+    score_names = ("loss", "record_bytes")
     lr_scheduler: torch.optim.lr_scheduler.LRScheduler | None
 
     def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
@@ -76,22 +74,14 @@ class RecordTrainer(BaseTrainer):
                 },
                 "tables": {
                     "lr": options.table_learning_rate or arguments.learning_rate,
-                    "betas": (arguments.adam_beta1, _TABLE_BETA2),
-                    "eps": _TABLE_EPSILON,
+                    **TABLE_SETTINGS,
                 },
             }
             weights = defaultdict(list)
             for name, weight in self.model.named_parameters():
                 weights[_role(name, weight)].append(weight)
-            self.optimizer = MuonAndAdamW(
-                [{"params": weights[role], **own} for role, own in settings.items()],
-                lr=arguments.learning_rate,
-                betas=(arguments.adam_beta1, arguments.adam_beta2),
-                eps=arguments.adam_epsilon,
-                weight_decay=0,
-                fused=True,
-            )
-            self.optimizer.muon_dtype = torch.bfloat16 if arguments.bf16 else torch.float32
+            groups = [{"params": weights[role], **own} for role, own in settings.items()]
+            self.optimizer = MuonAndAdamW(groups, arguments)
         return self.optimizer
 
     def create_scheduler(
@@ -120,10 +110,10 @@ class RecordTrainer(BaseTrainer):
     def validation_scores(self, split: Dataset) -> dict[str, float]:
         if self.state.global_step <= self.options.encoder_steps:
             return {}
-        batches, _ = sample_texts(split, self.options.max_eval_sentences)
-        texts = [text for batch in batches for text in batch]
-        records = cast(list[bytes], SentComp(self.model, self.processing_class).to_bytes(texts))
-        return {"record_bytes": sum(map(len, records)) / len(records)}
+        texts = spread_evenly(split, self.options.max_eval_sentences)["text"][:]
+        codec = SentComp(self.model, self.processing_class)
+        sizes = [len(record) for record in cast(list[bytes], codec.to_bytes(texts))]
+        return {"loss": mean_loss(codec, texts), "record_bytes": sum(sizes) / len(sizes)}
 
 
 def _role(name: str, weight: Tensor) -> str:

@@ -17,6 +17,7 @@ from ...runtime.output import JsonObject
 from ..recipe import Recipe
 from ..safeguards import Safeguards
 from ..teacher import Teacher
+from .batches import Batches
 from .factored_trainer import FactoredTrainer
 from .options import VectorOptions
 from .plan import (
@@ -29,7 +30,27 @@ from .plan import (
     tokenizer_from_data,
 )
 from .results import format_results, measure
+from .row_batches import RowBatches
+from .row_model import RowModel
+from .row_trainer import RowTrainer
 from .trainer import VectorTrainer
+
+
+def vector_trainer(
+    options: VectorOptions,
+    safeguards: Safeguards,
+    steps_per_epoch: float,
+    start: SentComp,
+    batches: Batches | RowBatches,
+    **arguments: object,
+) -> VectorTrainer:
+    """The kind of trainer that the options ask for. `arguments` are `Trainer`'s."""
+    kind, model = FactoredTrainer if options.gated_positions else VectorTrainer, start.model
+    if isinstance(batches, RowBatches):
+        counts = torch.from_numpy(batches.sentences.token_counts(model.config.vocab_size))
+        kind, model = RowTrainer, RowModel(model, options.code_size, counts)
+    parts = {"model": model, "train_dataset": batches, "processing_class": start.tokenizer}
+    return kind(options, safeguards, steps_per_epoch, **parts, **arguments)
 
 
 class VectorJob:
@@ -59,16 +80,14 @@ class VectorJob:
         )
 
     def trainer(self, safeguards: Safeguards) -> VectorTrainer:
-        kind = FactoredTrainer if self._recipe.run.gated_positions else VectorTrainer
-        trainer = kind(
+        trainer = vector_trainer(
             self._recipe.run,
             safeguards,
             self._steps_per_epoch,
-            model=self._codec.model,
+            self._codec,
+            self._batches,
             args=self._arguments,
-            train_dataset=self._batches,
             eval_dataset=self._dataset.split("validation"),
-            processing_class=self._codec.tokenizer,
         )
         self._start = SentComp(copy.deepcopy(trainer.ordinary_model()).cpu(), self._codec.tokenizer)
         return trainer

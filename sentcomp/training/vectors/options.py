@@ -23,13 +23,24 @@ class VectorOptions(CommonOptions):
     )
     pairs: str | None = option(None, "a file of scored sentence pairs to test on at the end")
     tokens_per_batch: int | None = option(
-        None, "fill each batch with sentences of one length, in place of a fixed batch size"
+        None, "in place of a fixed batch size: sentences of one length, or packed rows"
     )
-    length_power: float = option(0.2, "draw that length in proportion to its tokens to this power")
+    length_power: float = option(0.2, "draw a length in proportion to its tokens to this power")
     gated_positions: int | None = option(
         None, "train the paper's model in factors, giving so many positions units of their own"
     )
-    code_size: int = option(12, "with gated_positions, the numbers in a token's code")
+    row_length: int | None = option(
+        None, "train the paper's model from a random start with Muon, on rows of so many tokens"
+    )
+    code_size: int = option(12, "with either of those, the numbers in a token's code")
+    short_first: float = option(0.0, "with row_length, the share of the run with short sentences")
+    first_length_limit: int = option(8, "the most tokens in a sentence as that share starts")
+    last_length_limit: int = option(48, "and as it ends")
+    muon_learning_rate: float = option(0.02, "for the layers' matrices, where Muon trains them")
+    muon_momentum: float = option(0.95, "with row_length, Muon's momentum")
+    muon_rank: int | None = option(
+        None, "with row_length, the most directions in which a step moves a matrix (default: all)"
+    )
     input_noise: str | None = option(
         None,
         "corrupt the encoder's input: BERT's masking, or BART's deletion or span infilling",
@@ -53,10 +64,12 @@ class VectorOptions(CommonOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.check_range("max_train_sentences", "tokens_per_batch", minimum=1)
-        self.check_range("gated_positions", "code_size", minimum=2)
+        self.check_range("gated_positions", "row_length", "code_size", minimum=2)
+        self.check_range("first_length_limit", "last_length_limit", "muon_rank", minimum=1)
+        self.check_range("short_first", "muon_momentum", minimum=0, maximum=1)
         self.check_range("teacher_sentences", "teacher_batch_size", minimum=1)
         self.check_range("key_learning_rate", "projection_learning_rate", minimum=0)
-        self.check_range("meaning_learning_rate", minimum=0)
+        self.check_range("meaning_learning_rate", "muon_learning_rate", minimum=0)
         self.check_range("input_noise_rate", minimum=0, maximum=1)
         self.conditions()
 

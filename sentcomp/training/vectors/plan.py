@@ -18,6 +18,7 @@ from .factored import check_factorable, factored_model
 from .input_noise import InputNoise
 from .meaning import MeaningTargets, shared_rows
 from .options import BYTE_LEVEL_BPE, VectorOptions
+from .row_batches import RowBatches, Sentences
 
 # A checkpoint fixes its architecture. Fine-tuning may change only how it is trained.
 _TRAINING_FIELDS = (
@@ -80,6 +81,8 @@ def checked_config(recipe: Recipe[VectorOptions], base: SentComp | None) -> Sent
             f"input_noise {recipe.run.input_noise} changes the length, which packing stores as it "
             "is; use mask"
         )
+    if recipe.run.row_length:
+        _check_rows(recipe.run, config)
     if recipe.run.gated_positions:
         if base:
             raise ValueError("gated_positions starts afresh; with --model, use --recipe finetune")
@@ -87,6 +90,20 @@ def checked_config(recipe: Recipe[VectorOptions], base: SentComp | None) -> Sent
             config, list(recipe.model), recipe.run.gated_positions, recipe.run.code_size
         )
     return config
+
+
+def _check_rows(options: VectorOptions, config: SentCompConfig) -> None:
+    others = [x for x in ("model", "gated_positions", "input_noise") if getattr(options, x)]
+    others += config.departures_from_paper
+    others += ["training_noise"] if config.training_noise else []
+    others += ["design"] if config.design_name != "paper" else []
+    if others:
+        raise ValueError(
+            f"row_length trains the paper's own model afresh; leave out {others[0]}, or use "
+            "--recipe paper"
+        )
+    if not (options.tokens_per_batch and config.num_hidden_layers):
+        raise ValueError("row_length needs tokens_per_batch, and a layer or more on each side")
 
 
 def _config(recipe: Recipe[VectorOptions], base: SentComp | None) -> SentCompConfig:
@@ -142,20 +159,30 @@ def plan_batches(
     dataset: PreparedDataset,
     codec: SentComp,
     teacher: Teacher | None,
-) -> tuple[Batches, float]:
+) -> tuple[Batches | RowBatches, float]:
     """The run's batches and its steps per epoch. Sets the run's length in `arguments`."""
     options, config = recipe.run, codec.model.config
     seed = arguments.seed if arguments.data_seed is None else arguments.data_seed
     split = training_tokens(
         dataset, codec.tokenizer, options.max_train_sentences, recipe.output_dir
     )
+    batches_per_step = arguments.gradient_accumulation_steps * arguments.world_size
+    if options.row_length and options.tokens_per_batch:
+        row_length = min(options.row_length, config.max_position_embeddings)
+        sentences = Sentences(split, row_length, options.length_power)
+        height = max(options.tokens_per_batch // row_length, 1)
+        steps_per_epoch = sentences.tokens / (height * row_length * batches_per_step)
+        fit_to_length(arguments, steps_per_epoch, options.decay_fraction)
+        count = arguments.max_steps * batches_per_step
+        packed = RowBatches(sentences, options, config, height, row_length, count, seed)
+        return packed, steps_per_epoch
+
     rows, lengths = usable_rows(split, config.max_position_embeddings)
     sampler: Sampler
     if options.tokens_per_batch:
         sampler = LengthSampler(rows, lengths, options.tokens_per_batch, options.length_power, seed)
     else:
         sampler = ShuffledSampler(rows, arguments.per_device_train_batch_size, seed)
-    batches_per_step = arguments.gradient_accumulation_steps * arguments.world_size
     steps_per_epoch = sampler.batches_per_epoch / batches_per_step
     fit_to_length(arguments, steps_per_epoch, options.decay_fraction)
     targets = None

@@ -2,6 +2,8 @@
 
 from typing import cast
 
+import torch
+
 from ...configuration import FIXED_FIELDS, INFINITY, SentCompConfig, paper_heads, unused_fields
 from ...evaluation import paper
 from ..catalog import RECIPES, RECORD_RECIPES
@@ -35,6 +37,8 @@ def load_recipe(flags: Settings) -> Recipe[VectorOptions]:
     # Narrow codes need float32's precision, and are too small to gain from bfloat16.
     if recipe.model.get("embedding_size") or recipe.run.model:
         recipe.training_defaults["bf16"] = False
+    if recipe.run.row_length and torch.cuda.is_available() and not recipe.training.get("use_cpu"):
+        recipe.training_defaults["torch_compile"] = True
     if recipe.training.get("load_best_model_at_end"):
         recipe.training_defaults["metric_for_best_model"] = "weighted_accuracy"
     return recipe

@@ -5,20 +5,21 @@ from datasets import Dataset
 from torch import Tensor, nn
 
 from ...codec import SentComp
-from ...data_prep.dataset import sample_texts
+from ...data_prep.dataset import spread_evenly
+from ...evaluation.accuracy import HEADLINE_SCORES
 from ...evaluation.options import Condition
-from ...evaluation.scoring import score
+from ...evaluation.scoring import mean_loss, score
 from ...modeling_sentcomp import SentCompForReconstruction
 from ..targets import meaning_loss
 from ..trainer import BaseTrainer, Batch, count_flops
 from .options import VectorOptions
 
-_LOGGED_SCORES = ("mean_accuracy", "weighted_accuracy", "exact_match", "exact_text")
 _BATCHES_FOR_FLOPS = 16
 
 
 class VectorTrainer(BaseTrainer):
     options: VectorOptions
+    score_names = ("loss", *HEADLINE_SCORES, "exact_text")
 
     def learning_rate_for(self, parameter: str) -> float | None:
         if ".layers." in parameter:
@@ -35,6 +36,10 @@ class VectorTrainer(BaseTrainer):
         """The model in the form that is saved and tested."""
         return self.model
 
+    def validated_model(self) -> SentCompForReconstruction:
+        """The same function, in whichever form is cheapest to score."""
+        return self.model
+
     def batch_loss(self, model: nn.Module, inputs: Batch, labels_in_step: Tensor | None) -> Tensor:
         distillation = inputs.pop("distillation")
         loss = super().batch_loss(model, inputs, labels_in_step)
@@ -45,12 +50,13 @@ class VectorTrainer(BaseTrainer):
         return loss + distance / self.args.gradient_accumulation_steps
 
     def validation_scores(self, split: Dataset) -> dict[str, float]:
-        """From the vector alone. Trainer's own loop would tell the decoder the length."""
-        texts, count = sample_texts(split, self.options.max_eval_sentences)
+        """Accuracy is from the vector alone. Only the loss tells the decoder the length."""
+        texts = spread_evenly(split, self.options.max_eval_sentences)["text"][:]
         condition = Condition(noise=self.model.config.training_noise)
-        codec = SentComp(self.model, self.processing_class)
-        scores = score(codec, texts, count, condition, controls=False)
-        return {key: scores[key] for key in _LOGGED_SCORES}
+        codec = SentComp(self.validated_model(), self.processing_class)
+        scores = score(codec, [texts], len(texts), condition, controls=False)
+        scores["loss"] = mean_loss(codec, texts)
+        return {key: scores[key] for key in self.score_names}
 
     @torch.no_grad()
     def estimate_flops(self) -> float:
