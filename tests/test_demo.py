@@ -1,3 +1,4 @@
+import os
 import re
 import socket
 import subprocess
@@ -15,6 +16,8 @@ from sentcomp.demo.noise import reconstruct
 from sentcomp.evaluation.sample_text import LONG_SENTENCE, SENTENCES
 
 MARKUP = '<img src=x onerror="document.title=1"> **b** $x$ {{ 7*7 }} ${7*7}'
+FIREFOX = os.environ.get("SENTCOMP_TEST_FIREFOX")  # its path, to use it in place of Chromium
+_ONLY_LOCAL = {"network.dns.disabled": True}
 in_browser = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
 
 
@@ -38,7 +41,13 @@ def window():
     """Its tabs share a cache, so that only the first loads slowly. No other host is in reach."""
     only_local = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=[only_local]).new_context()
+        if FIREFOX:
+            browser = playwright.firefox.launch(
+                channel="moz-firefox", executable_path=FIREFOX, firefox_user_prefs=_ONLY_LOCAL
+            )
+        else:
+            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[only_local])
+        yield browser.new_context()
 
 
 @pytest.fixture
@@ -100,7 +109,7 @@ def test_each_file_is_added_and_the_samples_make_way(page, tmp_path):
     (tmp_path / "a.txt").write_text("\r\nThe café sells warm loaves.", "utf-16")
     page.locator("#drop input").set_input_files(tmp_path / "a.txt")
     expect(best_hit(page, "bread")).to_have_text("a.txt:2The café sells warm loaves.")
-    expect(sizes).to_contain_text("Bytes for 1 sentence(s)")
+    expect(sizes).to_contain_text("Bytes for 1 passage(s).")
 
     drop(page, f"{MARKUP}.txt", f"The goalkeeper saved a penalty. {MARKUP}")
     drop(page, "copy.txt", f"The goalkeeper saved a penalty. {MARKUP}")
@@ -126,7 +135,7 @@ def test_each_file_is_added_and_the_samples_make_way(page, tmp_path):
     expect(sizes).to_contain_text(f"Bytes for {len(SENTENCES)} sentence(s)")
     page.get_by_label("Your text").fill("It rained.")
     drop(page, "b.txt", "It snowed.")
-    expect(sizes).to_contain_text("Bytes for 2 sentence(s)")
+    expect(sizes).to_contain_text("Bytes for 1 sentence(s) and 1 passage(s).")
 
     drop(page, "cut.pdf", b"%PDF-1.7")
     drop(page, "empty.txt", b"")

@@ -41,7 +41,7 @@ def add_file_search(gradio: ModuleType, codec: SentComp) -> None:
     def sizes(request: JsonObject) -> str | JsonObject:
         library = library_of(request["tab"])
         try:
-            return show_sizes(codec, library.texts(request["text"], request["keys"]))
+            return show_sizes(codec, library.pieces(request["text"], request["keys"]))
         except KeyError:
             return _SEND_AGAIN
         except ValueError as error:

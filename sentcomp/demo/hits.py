@@ -2,6 +2,7 @@
 
 import html
 import itertools
+import re
 from collections.abc import Sequence
 
 from ..index import Hit
@@ -39,6 +40,7 @@ def _row(placed: Placed) -> str:
         )
         place += '<label class="more"><input type="checkbox"> Context</label>'
         marked = before + marked + after
+    marked = re.sub(r"\n\s*\n", "\n", marked)  # a gap would look like the end of the hit
     return f'<tr><td class="place">{place}</td><td>{own_text(marked, "hit")}</td></tr>'
 
 

@@ -27,7 +27,7 @@ _ADVICE_ABOUT_A_FLAG = re.compile(r"; [^;]*--encoding[^;]*?( if that is wrong)?$
 class File(NamedTuple):
     name: str
     id: Id
-    words: str
+    passages: tuple[str, ...]
     warnings: list[str]
 
 
@@ -115,24 +115,29 @@ class Library:
                     if words.strip()
                     else next(iter(warnings), "has no text")
                 )
-            self._files[key] = File(name, added[0], words, warnings)
+            self._index.finish(stop_after="meaning")
+            everything = self._index.search(
+                "the", None, candidates=0, ids=added, per_document=None, fresh=False
+            )
+            passages = tuple(hit.text for hit in sorted(everything, key=lambda hit: hit.start))
+            self._files[key] = File(name, added[0], passages, warnings)
         return key, warnings
 
-    def texts(self, typed: str, keys: Sequence[str]) -> list[str]:
-        """The typed text and each file's words. Raises `ValueError` if they are too long."""
-        texts = [typed, *(self._files[key].words for key in keys)]
-        if (total := sum(map(len, texts))) > MOST_CHARACTERS:
+    def pieces(self, typed: str, keys: Sequence[str]) -> list[tuple[str, ...]]:
+        """The typed sentences, then each file's passages. Raises `ValueError` past the limit."""
+        files = [self._files[key].passages for key in keys]
+        if (total := len(typed) + sum(len(x) for own in files for x in own)) > MOST_CHARACTERS:
             raise ValueError(
                 f"that is {total:,} characters, and this page takes {MOST_CHARACTERS:,} in all; "
                 "remove some, or use `sentcomp index`"
             )
-        return texts
+        return [tuple(sentence for sentence, _ in _sentences(typed).values()), *files]
 
     def search(self, query: str, typed: str, keys: Sequence[str]) -> list[Placed]:
-        """Search exactly these texts, and forget earlier ones. It raises as `texts` does."""
+        """Search exactly these texts, and forget earlier ones. It raises as `pieces` does."""
         index = self._index
         with self._lock:
-            self.texts(typed, keys)
+            self.pieces(typed, keys)
             sentences = _sentences(typed)
             for key in self._searched.difference(keys):  # a newer file may be yet to be named
                 del self._files[key]
@@ -142,7 +147,6 @@ class Library:
                 index.remove(gone)
             if new := [key for key in sentences if key not in index]:
                 index.add([sentences[key][0] for key in new], new)
-            index.finish(stop_after="meaning")
             if not query.strip():
                 return []
             ids = [*sentences, *(self._files[key].id for key in keys)]

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import zstandard
 
 from ..codec import SentComp
-from ..sources.sentences import cut_at_sentences
 from .markup import note
 
 _ZSTD_LEVEL = 19
@@ -22,26 +21,26 @@ def _bars(sizes: dict[str, int]) -> str:
     return f'<table class="plain">{"".join(rows)}</table>'
 
 
-@functools.lru_cache(maxsize=64)
-def _measure(codec: SentComp, text: str) -> tuple[list[bytes], int, int]:
-    """Its sentences, and their records' bytes with and without the signs."""
-    pieces = [piece.strip() for piece in cut_at_sentences(text) if piece.strip()]
-    searchable, alone = (sum(map(len, codec.to_bytes(pieces, x))) for x in (True, False))
-    return [piece.encode() for piece in pieces], searchable, alone
+@functools.lru_cache(maxsize=128)
+def _record_bytes(codec: SentComp, pieces: tuple[str, ...], searchable: bool) -> int:
+    return sum(map(len, codec.to_bytes(pieces, searchable)))
 
 
-def show_sizes(codec: SentComp, texts: Sequence[str]) -> str:
-    measured = [_measure(codec, text) for text in texts]
-    pieces = [piece for own, _, _ in measured for piece in own]
+def show_sizes(codec: SentComp, texts: Sequence[tuple[str, ...]]) -> str:
+    """`texts` has the typed sentences, and then each file's passages."""
+    pieces = [piece.encode() for own in texts for piece in own]
     if not pieces:
         return note("Paste some text, or drop a file.")
+    counts = {"sentence": len(texts[0]), "passage": len(pieces) - len(texts[0])}
+    counts = {unit: count for unit, count in counts.items() if count}
     sizes = {
         "UTF-8": sum(map(len, pieces)),
-        "zstd, each sentence alone": sum(
+        f"zstd, each {' or '.join(counts)} alone": sum(
             len(zstandard.compress(piece, _ZSTD_LEVEL)) for piece in pieces
         ),
         "zstd, all at once": len(zstandard.compress(b"\n".join(pieces), _ZSTD_LEVEL)),
-        "sentcomp, searchable": sum(searchable for _, searchable, _ in measured),
-        "sentcomp, text alone": sum(alone for _, _, alone in measured),
+        "sentcomp, searchable": sum(_record_bytes(codec, own, True) for own in texts),
+        "sentcomp, text alone": sum(_record_bytes(codec, own, False) for own in texts),
     }
-    return _bars(sizes) + note(f"Bytes for {len(pieces):,} sentence(s), each coded alone.")
+    counted = " and ".join(f"{count:,} {unit}(s)" for unit, count in counts.items())
+    return _bars(sizes) + note(f"Bytes for {counted}. Each record is coded alone.")
