@@ -115,6 +115,8 @@ def test_a_packed_batch_has_the_loss_and_gradients_of_its_sentences_unpacked(
     ordinary = model.multiplied_out(batch["input_ids"], batch["lengths"])
     own_loss = ordinary(input_ids, mask, labels).loss
     torch.testing.assert_close(own_loss, loss)
+    thin = model.with_thin_head(ordinary)(input_ids, mask).logits
+    torch.testing.assert_close(thin, ordinary(input_ids, mask).logits, atol=1e-4, rtol=0)
     centred = row_model._centred
     monkeypatch.setattr(
         row_model, "_centred", lambda x, real: (x - centred(x, real)[1].detach(), None)
@@ -205,8 +207,10 @@ def results(folder):
     return json.loads((folder / "results.json").read_text())
 
 
-def test_it_learns_and_scores_its_controls(muon_run):
+def test_it_learns_and_its_scores_are_the_saved_models(muon_run, dataset_folder, sentcomp):
     test = results(muon_run)["test"]
+    again = sentcomp("evaluate", dataset_folder, "--model", muon_run, "--limit", 100, "--json")
+    assert json.loads(again.out)["told_length"] == pytest.approx(test["told_length"], abs=0.002)
     assert test["untrained"]["weighted_accuracy"] < 0.15
     # This corpus's words come in random order, so shuffling them changes little.
     english, shuffled, nonsense = (

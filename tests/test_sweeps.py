@@ -1,9 +1,11 @@
 import json
+from unittest import mock
 
 import pytest
 import yaml
 from conftest import TINY_RECIPE, flags
 
+from sentcomp.training.sweeps import estimate, workers
 from sentcomp.training.sweeps.grid import load_grid
 
 SETTINGS = {k: v for k, v in TINY_RECIPE.items() if k != "base"} | {"max_steps": 4}
@@ -77,6 +79,36 @@ def test_one_cell_then_the_rest_past_a_failure(sweep, tmp_path):
     sweep(GRID, "--max_steps", 5).fails_with("another run", "max_steps")
 
 
+def test_cells_share_a_process_and_end_as_they_would_alone(
+    sweep, sentcomp, dataset_folder, tmp_path
+):
+    small = {"intermediate_size": 16, "tokens_per_batch": 128, "max_test_sentences": 5}
+    settings = {"recipe": "paper-muon", "num_hidden_layers": 1, "max_steps": 2, **small}
+    grid = {"settings": settings | {"threads": 1}, "grid": {"multiplier": [1, "inf"]}}
+    with mock.patch.object(workers, "_Worker", wraps=workers._Worker) as started:
+        outcome = sweep(grid)
+    assert outcome.code == 0 and started.call_count == 1
+    assert ["the", "paper's", "76.05"] in [line.split() for line in outcome.out.splitlines()]
+    assert "shuffled words" in outcome.out
+    alone = flags(**settings, data=dataset_folder, output_dir=tmp_path / "alone", threads=1)
+    assert sentcomp("train", *alone).code == 0
+    first, second = (
+        (folder / "model.safetensors").read_bytes()
+        for folder in (tmp_path / "alone", tmp_path / "out/cells/multiplier=inf")
+    )
+    assert first == second
+
+
+def test_a_dry_run_lists_the_table_before_it_times_a_cell(sentcomp, monkeypatch):
+    monkeypatch.setattr(estimate, "estimate", mock.Mock(side_effect=ValueError("timing")))
+    outcome = sentcomp("sweep", "paper-muon", "--dry-run")
+    outcome.fails_with("timing")
+    lines = outcome.out.strip().splitlines()
+    assert (
+        len(lines) == 36 and lines[-1] == "35 num_hidden_layers=3 multiplier=inf hidden_size=2048"
+    )
+
+
 def test_shrinking_keeps_short_sentences_under_a_small_tokenizer(sweep, tmp_path):
     settings = SETTINGS | {"max_position_embeddings": 14, "max_steps": 0}
     grid = {
@@ -97,6 +129,9 @@ def test_a_dry_run_estimates_and_writes_nothing(sweep, tmp_path):
     short, long, none = json.loads(outcome.out)["cells"]
     assert (short["steps"], long["steps"], none["seconds"]) == (4, 10**6, 0)
     assert long["seconds"] > 0 and long["sentences"] > 10**5 * short["sentences"] > 0
+    rows = {"recipe": "paper-muon", "hidden_size": 24, "intermediate_size": 8, "max_steps": 3}
+    (cell,) = json.loads(sweep({"cells": {"rows": rows}}, "--dry-run", "--json").out)["cells"]
+    assert 3 * 1536 / 15 < cell["sentences"] < 3 * 1536 / 7 and cell["seconds"] > 0
     assert "96,000,000" in sweep(GRID, "--dry-run", "--cell", 0).out
     assert not (tmp_path / "out").exists()
 

@@ -230,6 +230,45 @@ def test_a_kill_in_the_middle_of_a_save_changes_nothing(
     assert_same_weights(tmp_path, tiny_run)
 
 
+def test_changed_intervals_take_effect_on_resuming(sentcomp, tiny_flags, tiny_run, tmp_path):
+    shutil.copytree(tiny_run / "checkpoint-8", tmp_path / "checkpoint-8")
+    shutil.copy(tiny_run / "run.json", tmp_path)
+    changed = flags(save_steps=9, eval_steps=10, logging_steps=11, output_dir=tmp_path)
+    assert sentcomp("train", *tiny_flags, *changed).code == 0
+    log = json.loads((tmp_path / "checkpoint-12/trainer_state.json").read_text())["log_history"]
+    assert [x["step"] for x in log if "loss" in x][-2:] == [8, 11]
+    assert 10 in [x["step"] for x in log if "eval_loss" in x]
+    assert checkpoints.is_intact(tmp_path / "checkpoint-9")
+    assert_same_weights(tmp_path, tiny_run)
+
+
+@pytest.mark.parametrize("kind", ["tiny_flags", "causal_flags"])
+def test_the_validation_loss_chooses_the_best_checkpoint(kind, request, sentcomp, tmp_path):
+    options = [*request.getfixturevalue(kind), *flags(max_steps=6, max_eval_sentences=20)]
+    options += flags(eval_strategy="steps", eval_steps=2, save_steps=2, output_dir=tmp_path)
+    options += flags(
+        load_best_model_at_end=True, warmup_steps=6, learning_rate=3
+    )  # worse and worse
+    sentcomp("train", *options, "--metric_for_best_model", "f1").fails_with("'f1'", "loss")
+    assert sentcomp("train", *options, "--metric_for_best_model", "eval_loss").code == 0
+    state = json.loads((checkpoints.last_whole(tmp_path) / "trainer_state.json").read_text())
+    by_step = {x["step"]: x["eval_loss"] for x in state["log_history"] if "eval_loss" in x}
+    best = min(by_step, key=by_step.get)
+    assert len(by_step) == 3 and state["best_global_step"] == best != max(by_step)
+    final, chosen = map(AutoModel.from_pretrained, (tmp_path, tmp_path / f"checkpoint-{best}"))
+    for name, weight in final.named_parameters():
+        if weight.ndim == 1:  # a record model is rounded at the end, and its matrices to int8
+            torch.testing.assert_close(weight, chosen.get_parameter(name), atol=1e-3, rtol=1e-3)
+
+
+def test_a_run_on_private_text_is_private(sentcomp, tiny_flags, dataset_folder, tmp_path):
+    private = shutil.copytree(dataset_folder, tmp_path / "data")
+    private.chmod(0o700)
+    where = flags(data=private, output_dir=tmp_path / "run", max_steps=1)
+    assert sentcomp("train", *tiny_flags, *where).code == 0
+    assert not any(path.stat().st_mode & 0o077 for path in (tmp_path / "run").rglob("[!.]*"))
+
+
 def test_a_damaged_checkpoint_is_passed_over(sentcomp, tiny_flags, tiny_run, tmp_path):
     folder = shutil.copytree(tiny_run, tmp_path / "run")
     (folder / "results.json").unlink()

@@ -24,7 +24,7 @@ def _told_length(name: str) -> JsonObject:
 def paper_headline() -> Rows:
     theirs, ours = f"{paper.TRAINING_SENTENCES:,}", load("paper-quick")["training"]["sentences"]
     rows = [
-        ("The paper, two layers", theirs, paper.COMPARED_CELLS[2]),
+        ("The paper, two layers", theirs, paper.table_1(2, "inf", 768)),
         ("**Ours, two layers**", f"{ours:,}", _told_length("paper-quick")),
         ("Ours, untrained", "0", _told_length("paper-quick-untrained")),
     ]
@@ -36,8 +36,8 @@ def quick_scores() -> Rows:
     study, test = load("paper-quick-study"), load("paper-quick")["test"]
     named = {
         "**`paper-quick`**": test["told_length"],
-        "The paper, ℓ = 2, on its own text": paper.COMPARED_CELLS[2],
-        "The paper, ℓ = 1, on its own text": paper.COMPARED_CELLS[1],
+        "The paper, ℓ = 2, on its own text": paper.table_1(2, "inf", 768),
+        "The paper, ℓ = 1, on its own text": paper.table_1(1, "inf", 768),
         "Control: untrained": _told_length("paper-quick-untrained"),
         "Control: shuffled words": study["shuffled_words"],
         "Control: only the gated blocks and the pooling": study["only_gated_blocks"],

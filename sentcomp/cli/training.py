@@ -1,8 +1,10 @@
 """The commands that size and train sentence models."""
 
 import dataclasses
+import sys
 from argparse import Namespace
 
+from ..runtime.output import as_private_as
 from ..runtime.provenance import recorded_command
 from ..runtime.terminal import table
 from ..training.catalog import GRIDS, RECIPES, RECORD_RECIPES, choices_in
@@ -80,6 +82,9 @@ def sweep(arguments: Namespace) -> None:
     gpus = share_out_gpus()
     grid = load_grid(arguments.grid, parse_flags(arguments.flags))
     cells = grid.choose(arguments.cell)
+    if arguments.dry_run:  # before the slow imports and the timing
+        listing = "\n".join(f"{cell.index:>2} {cell.name}" for cell in cells)
+        print(f"{listing}\n", file=sys.stderr if arguments.json else sys.stdout, flush=True)
     from ..training.sweeps import estimate, run, tables
 
     quiet_transformers()
@@ -88,7 +93,8 @@ def sweep(arguments: Namespace) -> None:
         report = tables.format_estimate(results)
     else:
         command = recorded_command("sentcomp", arguments.argv)
-        results = run.sweep(grid, cells, arguments.jobs, gpus, command)
+        with as_private_as(grid.cells[0].recipe().run.inputs, grid.folder):
+            results = run.sweep(grid, cells, arguments.jobs, gpus, command)
         report = tables.format_sweep(results)
     show(arguments, results, report)
     if failed := [cell for cell in results["cells"] if "error" in cell]:

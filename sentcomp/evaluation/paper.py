@@ -3,16 +3,16 @@
 DEPTHS, MULTIPLIERS, WIDTHS = (1, 2, 3), (1, 2, 4, "inf"), (768, 1024, 2048)
 TRAINING_SENTENCES = 96_000_000
 
-# Table 1: each depth's weighted accuracy in percent, by multiplier and then by width.
+# Table 1: each depth's accuracy in percent, by multiplier and then by width.
+MEAN_ACCURACY = {
+    1: (76.05, 77.56, 83.37, 79.50, 83.42, 84.21, 73.76, 83.95, 86.44, 81.01, 82.43, 87.49),
+    2: (94.45, 95.81, 97.28, 95.33, 95.55, 97.62, 96.39, 95.64, 97.47, 96.15, 96.41, 97.20),
+    3: (97.76, 97.84, 98.50, 97.80, 97.92, 98.41, 97.87, 97.96, 98.54, 97.84, 97.84, 98.42),
+}
 WEIGHTED_ACCURACY = {
     1: (65.31, 67.19, 74.08, 68.88, 74.14, 75.09, 62.62, 74.33, 77.60, 70.84, 72.64, 79.42),
     2: (87.99, 90.42, 93.07, 89.44, 89.89, 93.53, 91.10, 89.92, 93.41, 90.88, 91.43, 93.08),
     3: (93.70, 93.98, 95.44, 93.79, 94.13, 95.20, 93.94, 94.18, 95.44, 94.01, 93.92, 95.36),
-}
-# Its mean and weighted accuracy at d = 768 and m = ∞, by depth.
-COMPARED_CELLS = {
-    1: {"mean_accuracy": 0.8101, "weighted_accuracy": 0.7084},
-    2: {"mean_accuracy": 0.9615, "weighted_accuracy": 0.9088},
 }
 BEST = {"mean_accuracy": 0.9854, "weighted_accuracy": 0.9544}  # ℓ = 3, d = 2048, m = 4
 
@@ -50,6 +50,15 @@ MILLIONS_OF_PARAMETERS = {
     "Body, ℓ = 3": (16.08, 22.23, 51.13),
     "Head": (23.44, 31.25, 62.51),
 }
+
+
+def table_1(depth: int, multiplier: int | str, width: int) -> dict[str, float] | None:
+    """A cell's two scores as fractions, or `None` if the table has no such cell."""
+    if depth not in DEPTHS or multiplier not in MULTIPLIERS or width not in WIDTHS:
+        return None
+    column = MULTIPLIERS.index(multiplier) * len(WIDTHS) + WIDTHS.index(width)
+    tables = {"mean_accuracy": MEAN_ACCURACY, "weighted_accuracy": WEIGHTED_ACCURACY}
+    return {score: round(rows[depth][column] / 100, 4) for score, rows in tables.items()}
 
 
 def learning_rate(width: int) -> float:

@@ -72,11 +72,12 @@ def _reconstruct(
     condition: Condition,
     random: np.random.Generator,
     also_with_lengths: bool,
+    also_alone: bool = True,
 ) -> tuple[list[list[int]], list[list[int]]]:
     """Predictions from the vector alone, and with the true length. Overlong sentences get none."""
     fitting = [ids for ids in sentences if len(ids) <= tokens.limit]
     vectors = degrade(tokens.encode(fitting), condition, random)
-    alone = tokens.decode(vectors).token_ids
+    alone = tokens.decode(vectors).token_ids if also_alone else [[] for _ in fitting]
     with_lengths = list(alone)
     wrong_length = [row for row, ids in enumerate(fitting) if len(alone[row]) != len(ids)]
     if also_with_lengths and wrong_length:
@@ -186,7 +187,9 @@ def score(
                     tally("random_tokens", guesses, nonsense)
                     tally("random_tokens_told_length", told, nonsense)
                     jumbled = tokens.tokenize([shuffled_words(x, shuffling_random) for x in texts])
-                    _, told = _reconstruct(tokens, jumbled, condition, shuffling_random, True)
+                    _, told = _reconstruct(
+                        tokens, jumbled, condition, shuffling_random, True, also_alone=False
+                    )
                     tally("shuffled_words_told_length", told, jumbled)
                 bar.update(len(texts))
 

@@ -39,6 +39,10 @@ from .safeguards import Safeguards
 Batch = dict[str, Any]
 
 
+def sentences_in(batch: Batch) -> int:
+    return batch.get("sentences", len(batch["input_ids"]))
+
+
 def _outlive_signals(is_over: ctypes.c_byte, _: int) -> None:
     """A terminal or a scheduler signals every process. Python's own exit signals workers too."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -191,7 +195,8 @@ class BaseTrainer(Trainer):
         num_items_in_batch: Tensor | None = None,
     ) -> Tensor:
         torch.manual_seed(inputs.pop("seed"))
-        sentences = inputs.pop("sentences", len(inputs["input_ids"]))
+        sentences = sentences_in(inputs)
+        inputs.pop("sentences", None)
         loss = self.batch_loss(model, inputs, num_items_in_batch)
         self._safeguards.watch(loss.detach(), sentences)
         return loss

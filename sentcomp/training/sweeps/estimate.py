@@ -5,6 +5,7 @@ import json
 import statistics
 import time
 
+import torch
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from ...codec.devices import describe_hardware
@@ -14,6 +15,8 @@ from ...runtime.terminal import progress
 from ..arguments import training_arguments, use_cores
 from ..recipe import Recipe
 from ..safeguards import Safeguards
+from ..trainer import sentences_in
+from ..vectors.job import vector_trainer
 from ..vectors.plan import (
     base_codec,
     checked_config,
@@ -22,12 +25,14 @@ from ..vectors.plan import (
     starting_codec,
     tokenizer_from_data,
 )
-from ..vectors.trainer import VectorTrainer
+from ..vectors.row_batches import RowBatches
 from .data import shared_dataset
 from .grid import Cell, Grid
 
 _FEWEST_STEPS, _MOST_STEPS = 3, 30  # the first warms up, and is not counted
 _ENOUGH_SECONDS = 2.0
+_LONG_STEP_SECONDS = 5.0  # on a CPU, one such step is sample enough
+_ROWS_ON_A_CPU = 4  # it is no quicker for each token with more
 _BATCHES_FOR_SIZE = 100
 _SAME_COST = ("multiplier", "seed", "learning_rate", "output_dir")
 
@@ -41,8 +46,13 @@ class _Stopwatch(TrainerCallback):
         self._last = time.perf_counter()
 
     def _lap(self) -> float:
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
         last, self._last = self._last, time.perf_counter()
         return self._last - last
+
+    def on_train_begin(self, *_: object, **__: object) -> None:
+        self._lap()
 
     def on_pre_optimizer_step(self, *_: object, **__: object) -> None:
         self.batches.append(self._lap())
@@ -51,7 +61,9 @@ class _Stopwatch(TrainerCallback):
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **parts: object
     ) -> None:
         self.updates.append(self._lap())
-        if state.global_step >= _FEWEST_STEPS and sum(self.batches[1:]) > _ENOUGH_SECONDS:
+        is_long = args.use_cpu and self.batches[0] + self.updates[0] > _LONG_STEP_SECONDS
+        is_enough = state.global_step >= _FEWEST_STEPS and sum(self.batches[1:]) > _ENOUGH_SECONDS
+        if is_long or is_enough:
             control.should_training_stop = True
 
 
@@ -71,24 +83,30 @@ def _time(recipe: Recipe, dataset: PreparedDataset) -> JsonObject:
     brief = {"gradient_accumulation_steps": 1, "max_steps": min(_MOST_STEPS, len(batches))}
     quiet = dict.fromkeys(("save_strategy", "eval_strategy", "logging_strategy"), "no")
     quiet_flags = {"disable_tqdm": True, "load_best_model_at_end": False, "report_to": "none"}
-    trainer = VectorTrainer(
+    tried = batches
+    if isinstance(batches, RowBatches) and arguments.use_cpu:
+        tried = dataclasses.replace(batches, rows=min(batches.rows, _ROWS_ON_A_CPU))
+    trainer = vector_trainer(
         recipe.run,
         Safeguards(None, None, lambda _: None),
         steps_per_epoch,
-        model=codec.model,
+        codec,
+        tried,
         args=dataclasses.replace(arguments, **brief, **quiet, **quiet_flags),
-        train_dataset=batches,
     )
     trainer.add_callback(watch := _Stopwatch())
     trainer.train()
+    torch.compiler.reset()
     # Batches differ in size, so scale from the timed ones to the mean of many.
-    shapes = [batches[n]["labels"].shape for n in range(min(_BATCHES_FOR_SIZE, len(batches)))]
-    timed = slice(min(1, len(watch.batches) - 1), len(watch.batches))
-    per_token = sum(watch.batches[timed]) / sum(shape.numel() for shape in shapes[timed])
-    seconds = per_token * statistics.mean(shape.numel() for shape in shapes) * len(batches)
+    timed = range(min(1, len(watch.batches) - 1), len(watch.batches))
+    timed_tokens = sum(tried[n]["input_ids"].numel() for n in timed)
+    per_token = sum(watch.batches[n] for n in timed) / timed_tokens
+    sample = [batches[n] for n in range(0, len(batches), len(batches) // _BATCHES_FOR_SIZE + 1)]
+    tokens = statistics.mean(batch["input_ids"].numel() for batch in sample) * len(batches)
+    updating = statistics.mean(watch.updates[n] for n in timed) * arguments.max_steps
     return cost | {
-        "sentences": round(statistics.mean(shape[0] for shape in shapes) * len(batches)),
-        "seconds": round(seconds + statistics.mean(watch.updates[timed]) * arguments.max_steps, 2),
+        "sentences": round(statistics.mean(map(sentences_in, sample)) * len(batches)),
+        "seconds": round(per_token * tokens + updating, 2),
     }
 
 

@@ -1,13 +1,20 @@
 """A sweep's results: the few figures of each cell that tables and plots need."""
 
 from ...data_prep.dataset import PreparedDataset
+from ...evaluation import paper
 from ...evaluation.accuracy import HEADLINE_SCORES
 from ...hub.export import RESULTS, run_results
 from ...reporting.scores import describe_condition
 from ...runtime.output import JsonObject
 from ...runtime.provenance import public_path
 from ..recipe import Settings
+from ..vectors.plan import checked_config
 from .grid import Cell, Grid
+
+_CONTROLS = (
+    *("told_length", "random_tokens", "untrained"),
+    *("shuffled_words_told_length", "random_tokens_told_length"),
+)
 
 
 def _brief(scores: JsonObject) -> dict[str, float]:
@@ -23,8 +30,19 @@ def _public(settings: Settings) -> Settings:
     return {key: _public_value(value) for key, value in shown.items()}
 
 
+def _papers_scores(cell: Cell) -> JsonObject:
+    """Under "paper", what Table 1 has for this model, if it is one of its cells."""
+    recipe = cell.recipe()
+    if recipe.run.model:
+        return {}
+    config = checked_config(recipe, None)
+    scores = paper.table_1(config.num_hidden_layers, config.multiplier or "inf", config.hidden_size)
+    return {"paper": scores} if scores and config.design_name == "paper" else {}
+
+
 def _entry(cell: Cell, error: str | None) -> JsonObject:
     entry = {"index": cell.index, "name": cell.name, "changes": _public(cell.changes)}
+    entry |= _papers_scores(cell)
     if not (cell.folder / RESULTS).exists():
         return entry | ({"error": error} if error else {})
     run = run_results(cell.folder)
@@ -40,7 +58,7 @@ def _entry(cell: Cell, error: str | None) -> JsonObject:
         "training": {key: run["training"][key] for key in ("sentences", "seconds", "flops")},
         "test_sentences": test["sentences"],
         "scores": _brief(test),
-        **{key: _brief(test[key]) for key in ("told_length", "random_tokens", "untrained")},
+        **{key: _brief(test[key]) for key in _CONTROLS if key in test},
         "conditions": {describe_condition(each): _brief(each) for each in run["conditions"]},
         "wrong_tokens": test["wrong_tokens"],
         "by_length": by_length,

@@ -13,7 +13,7 @@ _SYMBOLS = {"num_hidden_layers": "ℓ", "hidden_size": "d", "multiplier": "m"}
 def _percent(cell: JsonObject, group: str, score: str) -> str:
     if group in cell:
         return f"{100 * cell[group][score]:.2f}"
-    return "failed" if "error" in cell else "-"
+    return "failed" if "error" in cell and group != "paper" else "-"
 
 
 def _grid_size(results: JsonObject) -> int:
@@ -21,7 +21,10 @@ def _grid_size(results: JsonObject) -> int:
 
 
 def grid_rows(results: JsonObject, group: str) -> list[list[str]]:
-    """The first axis goes down the side, and the others across the top."""
+    """The first axis goes down the side, and the others across the top.
+
+    Scores that are told the length have the paper's below them, where it has such cells.
+    """
     axes = {}
     for key, values in results["axes"].items():
         axes[_SYMBOLS.get(key, key)] = ["∞" if str(x) == "inf" else str(x) for x in values]
@@ -35,6 +38,9 @@ def grid_rows(results: JsonObject, group: str) -> list[list[str]]:
         own = list(itertools.islice(cells, len(columns)))
         for label, score in ((f"{side} = {value}", "mean"), ("", "weighted")):
             rows.append([label, score, *(_percent(x, group, f"{score}_accuracy") for x in own)])
+            if group == "told_length" and any("paper" in x for x in own):
+                theirs = (_percent(x, "paper", f"{score}_accuracy") for x in own)
+                rows.append(["", "the paper's", *theirs])
     return rows
 
 
@@ -63,6 +69,8 @@ def format_sweep(results: JsonObject) -> str:
     if results["axes"]:
         titles = {
             "told_length": "Accuracy (%), told the length as in the paper",
+            "shuffled_words_told_length": "Control: shuffled words, told the length",
+            "random_tokens_told_length": "Control: random tokens, told the length",
             "scores": "From the vector alone",
             "random_tokens": "Control: random tokens",
             "untrained": "Control: untrained",

@@ -105,7 +105,8 @@ class VectorJob:
         codec = SentComp(model, self._codec.tokenizer)
         self._start.model.to(codec.model.device)
         results["model"] |= describe_model(codec) | {"parameters": model.num_parameters()}
-        results |= measure(codec, self._start, self._dataset, self._recipe, self._pairs)
+        tested = SentComp(trainer.tested_model(model), codec.tokenizer)
+        results |= measure(tested, self._start, self._dataset, self._recipe, self._pairs)
         return functools.partial(write_model, codec, results)
 
     def report(self, results: JsonObject, dataset: PreparedDataset) -> str:

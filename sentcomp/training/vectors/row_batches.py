@@ -83,7 +83,7 @@ class RowBatches(torch.utils.data.Dataset[Batch]):
             "candidates": candidates,
             "corrections": corrections,
         }
-        facts = {"sentences": np.count_nonzero(lengths), "seed": batch_seed(self.seed, batch)}
+        facts = {"sentences": int((lengths > 0).sum()), "seed": batch_seed(self.seed, batch)}
         return {name: torch.from_numpy(array) for name, array in arrays.items()} | facts
 
     def length_limit(self, batch: int) -> int:

@@ -174,3 +174,17 @@ class RowModel(nn.Module):
             model = SentCompForReconstruction(copy.deepcopy(self.config))
         model.autoencoder.load_state_dict(weights, assign=True)
         return model.eval()
+
+    @torch.no_grad()
+    def with_thin_head(self, ordinary: SentCompForReconstruction) -> SentCompForReconstruction:
+        """A copy of `multiplied_out`'s model with the same logits, for about half the work.
+
+        The head's rows span only `code_size` + 1 dimensions, so it works in a basis of those.
+        """
+        gain = self.decoder.layers[-1].output.LayerNorm.weight[:, None]
+        basis = torch.linalg.qr(F.pad(gain * self.down, (0, 1), value=1.0)).Q
+        model = copy.deepcopy(ordinary)
+        parts = cast(PaperAutoencoder, model.autoencoder)
+        parts.head.weight = nn.Parameter(parts.head.weight @ basis)
+        parts.decoder.register_forward_hook(lambda _, inputs, hidden: hidden @ basis)
+        return model

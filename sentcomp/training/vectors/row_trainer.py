@@ -56,7 +56,10 @@ class RowTrainer(FactoredTrainer):
         return self.model.multiplied_out(batch["input_ids"], batch["lengths"])
 
     def validated_model(self) -> SentCompForReconstruction:
-        return self.ordinary_model()
+        return self.model.with_thin_head(self.ordinary_model())
+
+    def tested_model(self, saved: SentCompForReconstruction) -> SentCompForReconstruction:
+        return saved if self.options.round_to_float16 else self.model.with_thin_head(saved)
 
 
 def _role(name: str, weight: Tensor) -> str:

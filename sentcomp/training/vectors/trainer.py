@@ -37,8 +37,12 @@ class VectorTrainer(BaseTrainer):
         return self.model
 
     def validated_model(self) -> SentCompForReconstruction:
-        """The same function, in whichever form is cheapest to score."""
+        """The weights as they are now, in whichever form is cheapest to score."""
         return self.model
+
+    def tested_model(self, saved: SentCompForReconstruction) -> SentCompForReconstruction:
+        """The weights that are about to be saved, in whichever form is cheapest to score."""
+        return saved
 
     def batch_loss(self, model: nn.Module, inputs: Batch, labels_in_step: Tensor | None) -> Tensor:
         distillation = inputs.pop("distillation")
