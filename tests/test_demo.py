@@ -1,4 +1,3 @@
-import os
 import re
 import socket
 import subprocess
@@ -16,8 +15,6 @@ from sentcomp.demo.noise import reconstruct
 from sentcomp.evaluation.sample_text import LONG_SENTENCE, SENTENCES
 
 MARKUP = '<img src=x onerror="document.title=1"> **b** $x$ {{ 7*7 }} ${7*7}'
-FIREFOX = os.environ.get("SENTCOMP_TEST_FIREFOX")  # its path, to use it in place of Chromium
-_ONLY_LOCAL = {"network.dns.disabled": True}
 in_browser = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
 
 
@@ -41,13 +38,7 @@ def window():
     """Its tabs share a cache, so that only the first loads slowly. No other host is in reach."""
     only_local = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:
-        if FIREFOX:
-            browser = playwright.firefox.launch(
-                channel="moz-firefox", executable_path=FIREFOX, firefox_user_prefs=_ONLY_LOCAL
-            )
-        else:
-            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[only_local])
-        yield browser.new_context()
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=[only_local]).new_context()
 
 
 @pytest.fixture
