@@ -90,5 +90,8 @@ def stats(arguments: Namespace) -> None:
     results = statistics.describe(dataset, core_count())
     show(arguments, results, corpus.format_statistics(results))
     if arguments.plot:
-        with atomic_write(arguments.plot) as draft:
+        with (
+            as_private_as([arguments.dataset], arguments.plot),
+            atomic_write(arguments.plot) as draft,
+        ):
             plots.length_histograms(results).savefig(draft, format=arguments.plot.suffix[1:])
