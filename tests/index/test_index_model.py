@@ -338,7 +338,11 @@ class World:
         """Returns the files that it stored."""
         now = {folder / name: x for name, x in contents(folder).items() if name[-4:] != ".png"}
         skips = [line for line in warnings.splitlines() if "skipped " in line]
-        skipped = {x for x in now if any(f"{x.relative_to(folder.parent)}: " in y for y in skips)}
+        skipped = {
+            x
+            for x in now
+            if any(re.search(f"{x.relative_to(folder.parent)}[:,]", y) for y in skips)
+        }
         assert all(is_table(x) or x.name == "letter.txt" for x in skipped), warnings
         stored = {
             path: content

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import io
+import json
 import os
 import shutil
 import sqlite3
@@ -10,6 +11,7 @@ import time
 from pathlib import Path, PureWindowsPath
 
 import pytest
+from conftest import ROOT
 from index_kit import SENTENCES, STORY, contents, in_child, sql, write_files
 
 from sentcomp import Index
@@ -245,3 +247,29 @@ def test_a_mount_with_no_locks_is_read_and_a_writer_is_told_at_once(index, tiny_
             assert reader["a"] == "A dog."
         with pytest.raises(OSError, match="no locks"):
             Index(Path(index.path), tiny_base)
+
+
+def test_private_files_never_go_into_another_users_shared_index(index, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(errno.EPERM, os.strerror(errno.EPERM))
+
+    index.path.chmod(0o666)
+    (write_files(tmp_path / "f", {"a.txt": "Mine."}) / "a.txt").chmod(0o600)
+    monkeypatch.setattr(Path, "chmod", refuse)
+    monkeypatch.setattr(os, "geteuid", lambda: index.path.stat().st_uid + 1)
+    with pytest.raises(PermissionError, match="another user's"):
+        index.update(tmp_path / "f")
+    assert not len(index)
+
+
+def test_a_tables_warning_is_given_once(run, tmp_path):
+    row = json.dumps({"text": "A dog.", "vector": [0.5] * 99})
+    assert run("index", write_files(tmp_path / "f", {"t.jsonl": row})).err.count("too large") == 1
+
+
+def test_the_manuals_example_runs(run, tmp_path, monkeypatch):
+    page = (ROOT / "docs/indexing.md").read_text("utf-8")
+    write_files(tmp_path / "notes", {"a.txt": "A dog.", "b.log": "Started."})
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert contents(tmp_path / "restored").keys() == {"notes/a.txt", "records.jsonl"}

@@ -87,7 +87,7 @@ def test_a_kill_leaves_it_wholly_old_or_wholly_new(old, base):
         assert Path(f"{old}-journal").exists()
         assert documents_of(old, base) == DOCUMENTS and format_of(old) == 1
     formats = []
-    for statements in range(5, 999, 24):
+    for statements in range(5, 999, 12):
         if not killed(write, statements):
             break
         assert documents_of(old, base) == DOCUMENTS

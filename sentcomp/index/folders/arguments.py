@@ -1,6 +1,7 @@
 """What `sentcomp index` was asked to do, checked before anything is changed."""
 
 import dataclasses
+import functools
 import os
 import shutil
 import sys
@@ -90,8 +91,12 @@ class Arguments:
 
     def must_read(self, origin: Origin) -> bool:
         """One bad document among several that are named is only skipped, as in a folder."""
-        is_named = not origin.base or any(x.location == origin.location for x, _ in self.sources)
+        is_named = not origin.base or origin.location in self._locations
         return self.are_given and is_named and (len(self) == 1 or not is_document(origin.name))
+
+    @functools.cached_property
+    def _locations(self) -> set[str]:
+        return {source.location for source, _ in self.sources}
 
 
 def parse_arguments(

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Collection
-from contextlib import suppress
 
 from ...runtime.terminal import logger
 from ..store.changes import Change
-from ..store.entries import MOUNT_POINT, Origin, Source, with_parents
+from ..store.entries import Origin, Source, with_parents
 from ..store.erasure import Pruned, erase
+from .modes import is_unmounted
 from .summary import Updated
 from .survey import Disk
 
@@ -50,7 +50,7 @@ def _marked(change: Change, disk: Disk, origin: Origin) -> Origin:
     if not origin.location or origin.gone not in (None, "missing"):
         return origin._replace(is_guess=False)
     fate = disk.fate_of(origin.location)
-    if fate == "missing" and _is_unmounted(origin):
+    if fate == "missing" and is_unmounted(origin):
         fate = "out of reach"
     if fate == "out of reach" and not origin.gone:
         logger.warning(f"{origin.name}: its disk or link leads nowhere for now, so it stays")
@@ -62,16 +62,6 @@ def _marked(change: Change, disk: Disk, origin: Origin) -> Origin:
     if change.state.keep_missing and change.catalog.can_show(kept):
         return kept
     return kept._replace(gone="missing", has_long_ids=False)
-
-
-def _is_unmounted(origin: Origin) -> bool:
-    """Whether one of its folders had a disk mounted on it, and is now an empty folder or none."""
-    for folder, mode in zip(origin.folders, origin.folder_modes or (), strict=False):
-        if mode & MOUNT_POINT and not os.path.ismount(folder):
-            with suppress(OSError):
-                return not os.listdir(folder)  # noqa: PTH208
-            return True
-    return False
 
 
 def _still_wanted(change: Change, disk: Disk, roots: set[str]) -> list[Source]:

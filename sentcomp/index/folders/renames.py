@@ -81,7 +81,7 @@ class Renames:
         planner = Planner(self._change.snapshot, self._disk)
         twins = self._twins([x for x in self._disk.files if x not in planner.stored])
         for location, own in list(twins.items()):
-            if back := next((x for x in reversed(own) if x.location == location), None):
+            if back := next((x for x in reversed(own) if x.gone and x.location == location), None):
                 own.remove(back)
                 self._move(_found(back))
                 del twins[location]

@@ -1,7 +1,12 @@
-"""`Updated`: what a run of `Index.update` has done."""
+"""What a run of `Index.update` tells: its summary, and each warning once."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
+
+from ...runtime.terminal import logger
 
 Action = Literal["add", "update", "move", "hide", "erase"]
 
@@ -26,3 +31,21 @@ class Updated:
     ignored: int = 0
     bytes_read: int = 0
     actions: list[tuple[Action, str]] = field(default_factory=list, repr=False)
+
+
+@contextmanager
+def without_repeated_warnings() -> Iterator[None]:
+    given: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        if record.levelno < logging.WARNING:
+            return True
+        was_given = record.getMessage() in given
+        given.add(record.getMessage())
+        return not was_given
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)

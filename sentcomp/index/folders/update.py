@@ -5,10 +5,7 @@ Only then does it mark what has gone. The later passes come after its turn.
 """
 
 import functools
-import logging
 import os
-import stat
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -19,7 +16,6 @@ from ..store.changes import Change
 from ..store.coding import Coder
 from ..store.database import Damaged, Database
 from ..store.entries import (
-    MOUNT_POINT,
     Origin,
     Source,
     digest_of_file,
@@ -33,10 +29,11 @@ from ..store.state import State
 from .apply import Storer
 from .arguments import Arguments, Settings, look_at, parse_arguments
 from .missing import settle
+from .modes import keep_private, mode_of_folder
 from .naming import is_valid_name
 from .reading import read, read_dataset
 from .renames import Renames
-from .summary import Updated
+from .summary import Updated, without_repeated_warnings
 from .survey import Disk, Item, Planner, merged_flags, sources_of
 
 _UNREADABLE = (ValueError, OSError, ModuleNotFoundError)
@@ -72,7 +69,7 @@ class _Run:
     def __init__(self, file: IndexFile, settings: Settings) -> None:
         self._file, self._settings, self._flags = file, settings, settings.flags()
         self._digest_at = functools.cache(lambda location: digest_of_file(Path(location)))
-        self._mode_of = functools.cache(_mode_of_folder)
+        self._mode_of = functools.cache(mode_of_folder)
         self._failed: set[str] = set()  # locations
         self._fatal: Exception | None = None
         self.done = Updated()
@@ -92,7 +89,7 @@ class _Run:
             items = list(self._changed(change, disk))
         items += self._piped(arguments)
         datasets = [source for source in reached if source.kind == "dataset"]
-        with _without_repeated_warnings():  # a table is gone through more than once
+        with without_repeated_warnings():  # a table is gone through more than once
             storer = self._store(items, datasets, arguments)
         spared = storer.set_aside | {x.number for x in origins if self._is_spared(x, was_damaged)}
         with file.changing() as change:
@@ -181,7 +178,8 @@ class _Run:
     def _store(self, items: list[Item], datasets: list[Source], arguments: Arguments) -> Storer:
         due = {item.old.number for item in items if item.old}
         storer = Storer(self._file, self.done, due, self._settings.dry_run)
-        self._keep_private([item.origin for item in items])
+        if self._file.database.is_shared:
+            keep_private(self._file.real_path, [item.origin for item in items])
         with progress("Indexing", sum(item.origin.size or 0 for item in items), "bytes") as bar:
             for path, origin, old, is_named in items:
                 with self._skipping(origin, arguments.must_read(origin)):
@@ -224,41 +222,6 @@ class _Run:
             else:
                 stays = "; what was stored of it stays" if self._stored_as(origin.name) else ""
                 logger.warning(f"skipped {describe_error(error)}{stays}")
-
-    def _keep_private(self, origins: list[Origin]) -> None:
-        """Close the index to those who may not read one of these files."""
-        if os.name != "posix" or not self._file.database.is_shared:
-            return
-        mode = allowed = stat.S_IMODE(self._file.real_path.stat().st_mode)
-        for origin in origins:
-            for others, read_bit, enter_bit in (0o070, 0o040, 0o010), (0o007, 0o004, 0o001):
-                may_enter = all(each & enter_bit for each in origin.folder_modes or ())
-                allowed &= ~0 if (origin.mode or 0) & read_bit and may_enter else ~others
-        if allowed != mode:
-            with suppress(OSError):  # some file systems have no modes
-                self._file.real_path.chmod(allowed)
-                logger.warning(
-                    f"{self._file.path}: now holds private files, so has mode {allowed:o}"
-                )
-
-
-def _mode_of_folder(path: str) -> int:
-    return Path(path).stat().st_mode & 0o777 | MOUNT_POINT * os.path.ismount(path)
-
-
-@contextmanager
-def _without_repeated_warnings() -> Iterator[None]:
-    seen = Counter[str]()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        seen[record.getMessage()] += 1
-        return seen[record.getMessage()] == 1
-
-    logger.addFilter(is_new)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_new)
 
 
 def _blamed(error: Exception) -> tuple[object, str]:

@@ -1,13 +1,12 @@
 """`sentcomp index --watch`: running an update whenever a source changes."""
 
-import logging
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from ...runtime.terminal import describe_error, logger
-from .summary import Updated
+from .summary import Updated, without_repeated_warnings
 
 _TICK_MILLISECONDS = 1000
 _IDLE_SECONDS = 10  # with no change, before the slow work is done
@@ -67,19 +66,10 @@ def watch(
     sources = list(filter(os.path.isabs, sources))  # the others are datasets
     if not sources:
         raise ValueError(f"{index_path} has no file or folder to watch")
-    given: set[str] = set()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        was_given = record.levelno >= logging.WARNING and record.getMessage() in given
-        if record.levelno >= logging.WARNING:
-            given.add(record.getMessage())
-        return not was_given
-
     looked_at = time.monotonic()
     changed_at: float | None = looked_at  # `None` once it is finished
     logger.info(f"watching {', '.join(sources)}; Ctrl-C stops it")
-    logger.addFilter(is_new)
-    try:
+    with without_repeated_warnings():
         for may_have_changed in _ticks(sources, index_path):
             now = time.monotonic()
             try:
@@ -93,5 +83,3 @@ def watch(
                     finish()
             except (OSError, ValueError) as error:
                 logger.warning(f"{describe_error(error)}; still watching")
-    finally:
-        logger.removeFilter(is_new)

@@ -23,7 +23,6 @@ Flags = dict[str, Any]  # how a file is read: `column`, `id_column`, `originals`
 WhyGone = Literal["missing", "ignored", "replaced", "damaged"]
 
 INTEGER_IDS = range(-(2**63), 2**63)
-MOUNT_POINT = 0o10000  # in a folder's mode
 _BYTES_PER_BLOCK = 2**20
 
 

@@ -66,7 +66,7 @@ class IndexFile:
             if not self._loaded or self._loaded[0] != version:
                 self._unload()
                 if is_interrupted or database.format() != FORMAT_VERSION:
-                    self._stand_in = self._readable_copy()
+                    self._stand_in = self._readable_copy(is_interrupted)
                 self._loaded = version, self.snapshot_of(self._stand_in or database)
             yield self._loaded[1]
 
@@ -111,12 +111,14 @@ class IndexFile:
         """Of this file's own database, or of one that stands for it."""
         return Snapshot(database, self.coder.codec.sign_bytes, self.home)
 
-    def _readable_copy(self) -> Database:
+    def _readable_copy(self, is_interrupted: bool) -> Database:
+        if not is_interrupted:
+            return migration.converted(self.database, self.coder, is_to_keep=False)
         copy = self.database.copy()
         if copy.format() == FORMAT_VERSION:
             return copy
         with closing(copy):
-            return migration.converted(copy, self.coder, False)
+            return migration.converted(copy, self.coder, is_to_keep=False)
 
     def _unload(self) -> None:
         if self._stand_in:
