@@ -325,6 +325,7 @@ class World:
             pruned = [x for x in pruned if not marks(x.content) & revived]
             self.left = [x for x in self.left if x not in pruned]
             elsewhere = self.owed()
+            shown |= marks(*(x.content for x in pruned))  # an older export may have these rows too
             self.let_go(shown - self.searchable() - revived)
             self.erased |= marks(*(x.content for x in pruned)) - elsewhere
         with Index(self.path) as index:
