@@ -15,13 +15,13 @@ if TYPE_CHECKING:
     from .data_prep.collator import DataCollatorForReconstruction
     from .evaluation.accuracy import compute_metrics, predicted_tokens
     from .index import Index
-    from .lm.launch import train
     from .lm.text import SentenceLM
     from .modeling_paper import PaperAutoencoder
     from .modeling_registry import register_design
     from .modeling_sentcomp import SentCompForReconstruction
+    from .training.launch import train
 
-__version__ = "0.1.0"
+__version__ = "0.4.0"
 __all__ = [
     "DataCollatorForReconstruction",
     "Index",
@@ -48,7 +48,7 @@ _MODULE_OF = {
     "compute_metrics": "evaluation.accuracy",
     "predicted_tokens": "evaluation.accuracy",
     "register_design": "modeling_registry",
-    "train": "lm.launch",
+    "train": "training.launch",
 }
 
 

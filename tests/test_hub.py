@@ -77,7 +77,7 @@ print(json.dumps(embedder.encode({texts!r}).tolist()))
 
 
 def test_commands_take_hub_ids(hub, sentcomp, tiny_run, dataset_folder, tmp_path):
-    small = flags(core_size=32, head_size=32, max_steps=2, max_test_sentences=4)
+    small = flags(recipe="sentence", core_size=32, head_size=32, max_steps=2, max_test_sentences=4)
     where = flags(data=dataset_folder, encoder=tiny_run, output_dir=tmp_path / "lm")
     sentcomp("lm", "train", *small, *where, "--push_to_hub", "--hub_model_id", "someone/lm")
     written = sentcomp("lm", "generate", "--model", tmp_path / "lm", "--sentences", 1).out

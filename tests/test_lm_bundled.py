@@ -9,6 +9,7 @@ from transformers import AutoModel
 
 from sentcomp import SentComp, SentenceLM
 from sentcomp.lm.checkpoint import fingerprint
+from sentcomp.training.language.job import load_recipe
 
 FOLDER = ROOT / "sentcomp/pretrained/sentcomp-lm"
 PROMPT = "The ferry left at six."
@@ -44,15 +45,19 @@ def test_earlier_sentences_help_it_and_unrelated_ones_do_not(lm):
     assert last_bits(VOLCANO[:2]) + 5 < last_bits(["She sang badly.", "Nobody clapped."])
 
 
-def test_it_writes_unless_a_finished_run_is_there(sentcomp, lm, tmp_path, monkeypatch):
+def test_it_writes_unless_another_model_is_named(sentcomp, lm, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs/lm-sentence").mkdir(parents=True)
+    (tmp_path / "runs/lm-sentence/config.json").write_text("{")
     command, expected = ("lm", "generate", PROMPT, "--sentences", 1), lm.generate(PROMPT, 1)
     assert sentcomp(*command) == (0, f"{expected[0]}\n", "")
-    (tmp_path / "runs/lm-sentence").mkdir(parents=True)
-    unfinished = sentcomp(*command)
-    assert unfinished.out.splitlines() == expected and "has not finished" in unfinished.err
-    (tmp_path / "runs/lm-sentence/config.json").write_text("{")
-    sentcomp(*command).fails_with("runs/lm-sentence", "damaged")
+    sentcomp(*command, "--model", "runs/lm-sentence").fails_with("runs/lm-sentence", "damaged")
+
+
+def test_training_defaults_to_its_design(lm):
+    recipe = load_recipe({})
+    assert recipe.run.encoder == lm.model.config.encoder_name
+    assert recipe.model.items() <= lm.model.config.to_dict().items()
 
 
 def test_its_published_form_loads_with_auto_model(sentcomp, lm, tmp_path):

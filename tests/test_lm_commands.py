@@ -17,7 +17,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from sentcomp import SentComp, SentenceLM, cli
 from sentcomp.data_prep.dataset import PreparedDataset
-from sentcomp.lm import probe, training
+from sentcomp.lm import probe
+from sentcomp.training.language import job as training
 
 RECIPE = {"base": "sentence", "core_size": 32, "head_size": 32, "head_layers": 1}
 RECIPE |= {"context_sentences": 4, "num_sampled_tokens": 20, "max_steps": 8, "save_steps": 4}

@@ -12,6 +12,7 @@ from conftest import ROOT, flags, python
 from datasets import Dataset
 from safetensors.torch import load_file
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch._dynamo.utils import counters
 from transformers import AutoModel, TrainingArguments, set_seed
 
 from sentcomp import SentCompConfig, SentCompForReconstruction, cli
@@ -236,6 +237,15 @@ def test_a_resumed_run_ends_with_the_same_weights(muon_run, dataset_folder, sent
     assert done.code == 0 and "resuming" in done.err
     weights = (load_file(folder / "model.safetensors") for folder in (muon_run, tmp_path))
     torch.testing.assert_close(*weights, atol=0, rtol=0)
+
+
+def test_trainer_compiles_a_run_into_one_graph(sentcomp, dataset_folder, tmp_path):
+    torch.compiler.reset()
+    counters.clear()
+    on_a_gpu = flags(bf16=True, torch_compile_backend="eager", muon_rank="null", max_steps=3)
+    where = flags(data=dataset_folder, output_dir=tmp_path, max_test_sentences=5)
+    assert sentcomp("train", *TURNED_DOWN, *on_a_gpu, *where).code == 0
+    assert counters["stats"]["unique_graphs"] == 1 and not counters["graph_break"]
 
 
 def test_two_processes_match_one_with_twice_the_batches(sentcomp, dataset_folder, tmp_path):

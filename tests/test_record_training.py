@@ -171,7 +171,7 @@ def test_flags_that_records_cannot_obey_are_refused(sentcomp, causal_run, datase
     sentcomp("encode", tmp_path / "a.txt", *model, *flags(out=out, dtype="int8")).fails_with("type")
     sentcomp("evaluate", dataset_folder, *model, "--noise", 0.3).fails_with("--noise")
     sentcomp("evaluate", dataset_folder, *model, "--report", out).fails_with("--report")
-    lm_flags = flags(data=dataset_folder, encoder=causal_run, output_dir=out)
+    lm_flags = flags(recipe="sentence", data=dataset_folder, encoder=causal_run, output_dir=out)
     sentcomp("lm", "train", *lm_flags).fails_with("--encoder sentcomp-small")
     assert not out.exists()
 

@@ -133,7 +133,7 @@ def test_the_collator_pads_on_the_right_and_leaves_padding_out_of_the_labels(tok
         collate([{"text": "It rained."}])
 
 
-def test_the_example_runs_and_is_the_one_in_the_docs(dataset_folder, tmp_path, monkeypatch):
+def test_the_example_runs(dataset_folder, tmp_path, monkeypatch):
     path = ROOT / "examples/own_trainer.py"
     monkeypatch.setattr(sys, "argv", [str(path), str(dataset_folder), str(tmp_path)])
     names = runpy.run_path(str(path))

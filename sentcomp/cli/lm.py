@@ -5,17 +5,16 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..lm.options import LanguageModelOptions
 from ..runtime.bundled import LANGUAGE_MODEL
 from ..runtime.hardware import core_count
 from ..runtime.output import scratch_folder
 from ..runtime.provenance import recorded_command
-from ..runtime.terminal import logger, printable
+from ..runtime.terminal import printable
 from ..sources.options import SplitOptions
 from ..training.catalog import LM_RECIPES, choices_in
+from ..training.language.options import LanguageModelOptions
 from .loading import load_codec, open_sentences, quiet_transformers
 from .parsing import (
     DEFAULT_TEACHER,
@@ -33,7 +32,6 @@ from .printing import show
 if TYPE_CHECKING:
     from ..lm.modeling import SentenceLMModel
 
-_USUAL_RUN = "runs/lm-sentence"
 _TRAIN_EPILOG = """The model's fields (--variant, --context_sentences, --core_size,
 --core_layers, --head_size, --head_layers ...) and those of TrainingArguments are also flags and
 recipe keys. Under accelerate, this command is `accelerate launch train.py lm`."""
@@ -49,7 +47,7 @@ def _add_subcommands(commands: Commands) -> None:
     parser = add_command(commands, train, "train one, or resume it", epilog=_TRAIN_EPILOG)
     parser.add_argument(
         "--recipe",
-        help=f"{choices_in(LM_RECIPES)} (default: sentence; base-sentence made {LANGUAGE_MODEL})",
+        help=f"{choices_in(LM_RECIPES)} (default: base-sentence, which made {LANGUAGE_MODEL})",
     )
     parser.add_argument(
         "--output_dir", metavar="DIR", help="default: runs/lm- and the recipe's name"
@@ -113,8 +111,7 @@ def _add_subcommands(commands: Commands) -> None:
 
 def _add_language_model(parser: Parser) -> None:
     parser.add_argument(
-        "--model",
-        help=f"a folder or Hub id (default: {_USUAL_RUN} if it is there, or else {LANGUAGE_MODEL})",
+        "--model", default=LANGUAGE_MODEL, help="a folder or Hub id (default: %(default)s)"
     )
     parser.add_argument("--encoder", help="where its encoder is, if that has moved")
 
@@ -123,24 +120,16 @@ def _load(arguments: Namespace) -> "SentenceLMModel":
     from ..lm.text import SentenceLM
 
     quiet_transformers()
-    name = arguments.model or _default_model()
-    return SentenceLM.from_pretrained(name, encoder=arguments.encoder).model
-
-
-def _default_model() -> str:
-    if Path(_USUAL_RUN, "config.json").exists():
-        return _USUAL_RUN
-    if Path(_USUAL_RUN).exists():
-        logger.warning(f"{_USUAL_RUN} has not finished, so this is the bundled {LANGUAGE_MODEL}")
-    return LANGUAGE_MODEL
+    return SentenceLM.from_pretrained(arguments.model, encoder=arguments.encoder).model
 
 
 def train(arguments: Namespace) -> None:
-    from ..lm.launch import PROGRAM, run_recipe
+    from ..training.launch import PROGRAM, train_language_model
     from ..training.recipe import parse_flags
 
     quiet_transformers()
-    run_recipe(parse_flags(arguments.flags), recorded_command(PROGRAM, arguments.flags))
+    command = recorded_command(f"{PROGRAM} lm", arguments.flags)
+    train_language_model(parse_flags(arguments.flags), command)
 
 
 def evaluate(arguments: Namespace) -> None:

@@ -13,15 +13,14 @@ from ..modeling_causal import FORMS
 from ..runtime.bundled import bundled_folder
 from ..runtime.output import JsonObject, write_json
 from ..runtime.weights import add_checksums
-from ..training.folder import ENCODER
-from ..training.recipe import Settings
 from .card import model_card
 from .configuration import SentenceLMConfig
-from .loading import load_encoder, load_model
+from .encoders import ENCODER, load_encoder
+from .loading import load_model
 from .modeling import SentenceLMModel
 
 
-def config_for(name: str, encoder: SentComp, settings: Settings) -> SentenceLMConfig:
+def config_for(name: str, encoder: SentComp, settings: JsonObject) -> SentenceLMConfig:
     """The config with these settings, for the encoder that was loaded from `name`."""
     (first, last), padding = encoder.tokenizer("")["input_ids"], encoder.tokenizer.pad_token_id
     theirs = encoder.model.config

@@ -114,7 +114,7 @@ class SentenceLMModel(PreTrainedModel):
     def encoder(self) -> "SentComp":
         """The frozen model that this one was trained with, which is loaded when first needed."""
         if self._encoder is None:
-            from .loading import load_encoder
+            from .encoders import load_encoder
 
             self.use_encoder(load_encoder(self.config))
         return cast("SentComp", self._encoder)

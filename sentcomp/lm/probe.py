@@ -6,7 +6,7 @@ This is the sentence-order task of ALBERT (Lan et al., 2019).
 import copy
 import math
 from collections.abc import Callable
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 import torch
@@ -19,7 +19,9 @@ from ..codec.devices import Hardware, describe_hardware
 from ..data_prep.dataset import PreparedDataset
 from ..data_prep.options import SPLITS
 from ..runtime.terminal import progress
-from ..training.teacher import Teacher
+
+if TYPE_CHECKING:
+    from ..training.teacher import Teacher
 
 _HELD_OUT_SHARES = {"validation": 0.1, "test": 0.25}  # of the number of training pairs
 _HIDDEN_SIZE, _DROPOUT, _EPOCHS, _BATCH_SIZE = 64, 0.3, 8, 128
@@ -93,7 +95,7 @@ def _lengths(texts: list[str]) -> np.ndarray:
 
 
 def probe(
-    codec: SentComp, teacher: Teacher, dataset: PreparedDataset, count: int, seed: int
+    codec: SentComp, teacher: "Teacher", dataset: PreparedDataset, count: int, seed: int
 ) -> ProbeResults:
     """Train a classifier on up to `count` pairs for each kind of vector, and test it."""
     texts = {}

@@ -12,8 +12,9 @@ from ..codec.devices import best_device
 from ..records.checks import checked_texts
 from ..runtime.bundled import LANGUAGE_MODEL
 from ..runtime.terminal import progress
+from .encoders import load_encoder
 from .generation import generate, sampler
-from .loading import load_encoder, load_model
+from .loading import load_model
 from .modeling import SentenceLMModel
 from .reader import Reader, document_nats, each_sentence, size_of
 

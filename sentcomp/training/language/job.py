@@ -10,20 +10,12 @@ import torch
 from datasets import Dataset
 from transformers import TrainingArguments, set_seed
 
-from ..codec import SentComp
-from ..data_prep.dataset import PreparedDataset
-from ..data_prep.options import SPLITS
-from ..hub.export import Writer
-from ..hub.publish import Publication
-from ..runtime.output import JsonObject, atomic_write
-from ..training.arguments import fit_to_length
-from ..training.batches import ShuffledSampler, batch_seed
-from ..training.catalog import LM_RECIPES
-from ..training.folder import ENCODER
-from ..training.recipe import Recipe, RecipeKind, Settings, read_recipe
-from ..training.safeguards import Safeguards
-from ..training.trainer import BaseTrainer, Batch, count_flops
-from .checkpoint import (
+from ...codec import SentComp
+from ...data_prep.dataset import PreparedDataset
+from ...data_prep.options import SPLITS
+from ...hub.export import Writer
+from ...hub.publish import Publication
+from ...lm.checkpoint import (
     config_for,
     find_publication,
     fingerprint,
@@ -31,14 +23,22 @@ from .checkpoint import (
     write_card_and_encoder,
     write_model,
 )
-from .configuration import DERIVED_FIELDS, SentenceLMConfig
-from .modeling import SentenceLMModel
+from ...lm.configuration import DERIVED_FIELDS, SentenceLMConfig
+from ...lm.modeling import SentenceLMModel
+from ...lm.reader import Reader
+from ...lm.report import draw_samples, format_results
+from ...lm.scoring import of_sources, score
+from ...lm.windows import windows
+from ...runtime.output import JsonObject, atomic_write
+from ..arguments import fit_to_length
+from ..batches import ShuffledSampler, batch_seed
+from ..catalog import LM_RECIPES
+from ..folder import ENCODER
+from ..recipe import Recipe, RecipeKind, Settings, read_recipe
+from ..safeguards import Safeguards
+from ..trainer import BaseTrainer, Batch, count_flops
 from .options import LanguageModelOptions
-from .reader import Reader
-from .report import draw_samples, format_results
-from .scoring import of_sources, score
 from .start import start
-from .windows import windows
 
 _BATCHES_FOR_FLOPS, _SLOW_BATCHES_FOR_FLOPS = 48, 4
 _CORE_PARAMETERS = ("core", "from_vector", "to_input", "to_output", "decoder_head.core")
@@ -53,7 +53,7 @@ _KIND = RecipeKind(
 
 def load_recipe(flags: Settings) -> Recipe[LanguageModelOptions]:
     """The recipe that `flags` name and override."""
-    recipe = read_recipe(_KIND, flags, default="sentence")
+    recipe = read_recipe(_KIND, flags, default="base-sentence")
     if recipe.training.get("load_best_model_at_end"):
         recipe.training.setdefault("metric_for_best_model", "bits_per_byte")
         recipe.training.setdefault("greater_is_better", False)

@@ -9,9 +9,9 @@ from datasets import Dataset
 from torch import Tensor
 from transformers import GPT2LMHeadModel, GPT2Model
 
-from ..codec import SentComp
-from ..data_prep.dataset import sample_texts
-from .modeling import SentenceLMModel
+from ...codec import SentComp
+from ...data_prep.dataset import sample_texts
+from ...lm.modeling import SentenceLMModel
 
 _SENTENCES_TO_COUNT = 100_000
 _PSEUDOCOUNT = 0.5

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..sources.options import option
-from ..training.options import CommonOptions
+from ...sources.options import option
+from ..options import CommonOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,7 +11,8 @@ class LanguageModelOptions(CommonOptions):
     start_option = "encoder"
 
     encoder: str = option(
-        "sentcomp-small", "the frozen autoencoder, whose tokenizer is used too: a folder or Hub id"
+        "sentcomp-small",
+        "the frozen autoencoder, a folder or Hub id; the base recipes set sentcomp-base",
     )
     only_sources: list[str] | None = option(
         None, "use only these of the dataset's sources, in every split (default: all)"
