@@ -32,16 +32,14 @@ def choose_column(names: Sequence[str], column: str | None, place: str) -> str:
         ValueError: no column matches, or several do and none is called "text".
     """
     found = matching_columns(names, column)
-    if len(found) == 1:
-        return found[0]
+    if len(found) == 1 or (len(names) == 1 and column is None):
+        return (found or names)[0]
     called_text = matching_columns(found, "text")
     if len(called_text) == 1:
         logger.warning(f"{place}: has {_listed(found)}; reading {called_text[0]!r} (see --column)")
         return called_text[0]
     if found:
         raise ValueError(f"{place}: {_listed(found)} could each hold the text; pass --column")
-    if len(names) == 1 and column is None:
-        return names[0]
     raise missing_column_error(names, column, place)
 
 
@@ -49,18 +47,16 @@ def id_column_among(names: Sequence[str], id_column: str, place: str) -> str:
     """The column that `--id-column` names. Raises `ValueError` unless there is just one."""
     found = matching_columns(names, id_column)
     if len(found) != 1:
-        raise ValueError(
-            f"{place}: no single column called {id_column!r} among {_listed(names)}; "
-            "name one with --id-column"
-        )
+        cause = f"no single column called {id_column!r} among {_listed(names)}"
+        raise ValueError(f"{place}: {cause}; name one with --id-column")
     return found[0]
 
 
-def missing_column_error(names: Sequence[str], column: str | None, place: str) -> ValueError:
+def missing_column_error(
+    names: Sequence[str], column: str | None, place: str, cure: str = "name one with --column"
+) -> NoTextColumn:
     wanted = repr(column) if column else "text, sentence or content"
-    return NoTextColumn(
-        f"{place}: no column called {wanted} among {_listed(names)}; name one with --column"
-    )
+    return NoTextColumn(f"{place}: no column called {wanted} among {_listed(names)}; {cure}")
 
 
 def _named(names: Sequence[str], wanted: Sequence[str]) -> list[str]:

@@ -51,12 +51,11 @@ def guess_encoding(file: ByteFile) -> str | None:
     """`None` if it is binary. It is judged from where it first is more than ASCII."""
     head, late = file.head(), itertools.dropwhile(bytes.isascii, file.blocks())
     sample = head if b"\0" in head else b"".join(itertools.islice(late, 2)) or head
-    # chardet takes a log's colours for binary, and UTF-8 with one stray byte for a code page.
+    # Whatever its options, chardet takes a log's colours for binary, and UTF-8 with one stray byte
+    # for a code page.
     text = sample.decode("utf-8", "ignore")
-    accents, strays = (
-        len(text) - len(text.encode("ascii", "ignore")),
-        len(sample) - len(text.encode()),
-    )
+    accents = len(text) - len(text.encode("ascii", "ignore"))
+    strays = len(sample) - len(text.encode())
     if strays <= accents / 2 and head.count(0) <= len(head) / 10 and head[:5] != b"%PDF-":
         return "utf-8"
     import chardet
@@ -106,6 +105,11 @@ class TextFile(ByteFile):
         with self.open() as file:
             return file.read()
 
+    def texts(self, size: int) -> Iterator[str]:
+        """Its text, so many characters at a time."""
+        with self.open() as file:
+            yield from iter(lambda: file.read(size), "")
+
     def lines(self) -> Iterator[str]:
         """Each line with its line end. A line over the limit for a row raises `ValueError`."""
         with self.open() as file:
@@ -134,12 +138,11 @@ def inspect_text(file: ByteFile, encoding: str | None = None, is_markup: bool = 
     """
     size, marked = file.measure(), marked_encoding(file.head())
     named = encoding and standard_name(encoding)
-    guessed = None if marked else guess_encoding(file)
-    # The flag may be meant for a folder's other files, and must not make text of a binary one.
-    is_binary = not guessed and b"\0" in file.head() and not (named or "").startswith("utf-")
-    chosen = marked or (
-        guessed if is_binary or (is_markup and guessed == "utf-8") else named or guessed
-    )
+    chosen = marked or guess_encoding(file)
+    # The flag must not make text of a binary file, nor misread a web page that is sound UTF-8.
+    is_binary = not chosen and b"\0" in file.head() and not (named or "").startswith("utf-")
+    if named and not (marked or is_binary or (is_markup and chosen == "utf-8")):
+        chosen = named
     fault = _first_fault(file, chosen) if chosen else ": is a binary file; export it as text"
     if chosen and not fault:
         if not (marked or named or is_markup) and chosen != "utf-8":

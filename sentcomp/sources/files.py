@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, cast
 
-from .limits import check_unpacked
+from .limits import check_unpacked, stream_limit
 
 _BLOCK_BYTES = 2**16
 
@@ -39,13 +39,13 @@ class ByteFile:
         with self.open_stored() as stored:
             yield cast(IO[bytes], gzip.open(stored)) if self.is_gzipped else stored  # noqa: SIM115
 
-    def blocks(self) -> Iterator[bytes]:
-        """Raises `ValueError` if the gzip data is damaged, or unpacks past the limit."""
-        size = self.stored_size
+    def blocks(self, limit: int | None = None) -> Iterator[bytes]:
+        """Raises `ValueError` if the gzip data is damaged, or unpacks past `limit` bytes."""
+        limit = limit or stream_limit(self.stored_size)
         try:
             with self.open_bytes() as file:
                 while block := file.read(_BLOCK_BYTES):
-                    check_unpacked(self.name, file.tell(), size)
+                    check_unpacked(self.name, file.tell(), limit)
                     yield block
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise ValueError(
@@ -55,9 +55,9 @@ class ByteFile:
     def head(self) -> bytes:
         return next(self.blocks(), b"")
 
-    def measure(self) -> int:
+    def measure(self, limit: int | None = None) -> int:
         """Its size when unzipped. None of it is kept, so one that swells takes no memory."""
-        return sum(map(len, self.blocks())) if self.is_gzipped else self.stored_size
+        return sum(map(len, self.blocks(limit))) if self.is_gzipped else self.stored_size
 
     def read(self) -> bytes:
         self.measure()

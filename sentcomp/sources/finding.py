@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from .documents import Document, read_document
 from .files import ByteFile
 from .front_matter import front_matter
 from .kinds import is_document, is_text_document, suffix_of
+from .limits import MAX_DOCUMENT_BYTES, MAX_UNPACKED_BYTES
 from .options import ReadOptions
 from .readers import FORMATS, format_for_content, format_for_suffix, format_titles
 from .rows import Row, TextRow, object_text_rows
@@ -141,13 +142,25 @@ def hub_dataset_files(name: str) -> list[str]:
     return [file.rfilename for file in files]
 
 
-def local_source(content: Path | bytes, name: str, options: ReadOptions) -> LocalSource:
-    """The file with its format and encoding found. Raises `ValueError` if it is not readable."""
+def local_source(
+    content: Path | bytes, name: str, options: ReadOptions, is_held: bool = False
+) -> LocalSource:
+    """The file with its format and encoding found. Raises `ValueError` if it is not readable.
+
+    `is_held` says that the caller will hold it in memory unless it is a table, so that the limit
+    on unpacking is absolute.
+    """
     file, encoding = ByteFile(content, name), options.encoding
     if is_document(name) and not options.format:
+        if suffix_of(name) != ".mbox":
+            file.measure(MAX_DOCUMENT_BYTES)
+        elif is_held:
+            file.measure(MAX_UNPACKED_BYTES)
         file = inspect_text(file, encoding, is_markup=True) if is_text_document(name) else file
         return LocalSource(file, "text", is_document=True, encoding=encoding)
     kind = options.format or format_for_suffix(suffix_of(name)) or format_for_content(file.head())
+    if is_held and kind == "text":
+        file.measure(MAX_UNPACKED_BYTES)
     return LocalSource(file if FORMATS[kind].is_binary else inspect_text(file, encoding), kind)
 
 
@@ -165,11 +178,8 @@ def _folder_sources(folder: Path, options: ReadOptions, **rules: Any) -> list[So
     sources: list[Source] = []
     skipped, seen = [], set()
     for name, status in listing.files.items():
-        path, suffix, identity = (
-            folder / name,
-            suffix_of(name),
-            (status.st_dev, status.st_ino or name),
-        )
+        path, suffix = folder / name, suffix_of(name)
+        identity = status.st_dev, status.st_ino or name  # a hard link is the same file
         if identity in seen or _is_bookkeeping(path):
             continue
         if _ABOUT_THE_FOLDER.fullmatch(path.name) or not (
@@ -193,33 +203,13 @@ def _folder_sources(folder: Path, options: ReadOptions, **rules: Any) -> list[So
     return sources
 
 
-def _copy_pipe(name: str, cleanup: ExitStack) -> Path:
+def copy_of_pipe(name: str, cleanup: ExitStack) -> Path:
     """A pipe can be read only once and a source is read twice, so it goes to a temporary file."""
     copy = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "input")
-    with copy.open("wb") as file:
-        if name == "-":
-            shutil.copyfileobj(sys.stdin.buffer, file)
-        else:
-            with Path(name).open("rb") as pipe:
-                shutil.copyfileobj(pipe, file)
+    opened = nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb")  # noqa: SIM115
+    with opened as pipe, copy.open("wb") as file:
+        shutil.copyfileobj(pipe, file)
     return copy
-
-
-def _find_sources(
-    name: str, options: ReadOptions, cleanup: ExitStack, **rules: Any
-) -> list[Source]:
-    path = Path(name)
-    if name == "-":
-        return [local_source(_copy_pipe(name, cleanup), "stdin", options)]
-    if path.is_dir():
-        return _folder_sources(path, options, **rules)
-    if path.is_file():
-        return [local_source(path, name, options)]
-    if path.exists():
-        return [local_source(_copy_pipe(name, cleanup), name, options)]
-    if name.startswith("hf://datasets/") or (is_hub_id(name) and hub_dataset_files(name)):
-        return [HubSource(name)]
-    raise FileNotFoundError(f"{name}: no such file or folder; check the path")
 
 
 def check_has_columns(sources: Sequence[Source], flags: dict[str, str | None]) -> None:
@@ -253,7 +243,17 @@ def open_sources(
     standard_name(options.encoding or "utf-8")  # a mistyped one is no fault of any file
     with ExitStack() as cleanup:
         for name in names:
-            sources += _find_sources(name, options, cleanup, **rules)
+            if name == "-":
+                sources.append(local_source(copy_of_pipe(name, cleanup), "stdin", options))
+            elif (path := Path(name)).is_dir():
+                sources += _folder_sources(path, options, **rules)
+            elif path.exists():
+                path = path if path.is_file() else copy_of_pipe(name, cleanup)
+                sources.append(local_source(path, name, options))
+            elif name.startswith("hf://datasets/") or (is_hub_id(name) and hub_dataset_files(name)):
+                sources.append(HubSource(name))
+            else:
+                raise FileNotFoundError(f"{name}: no such file or folder; check the path")
         check_has_columns(sources, {"--column": options.column})
         yield sources
 

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..runtime.terminal import logger
 from .columns import choose_column, id_column_among, matching_columns, missing_column_error
@@ -12,17 +11,13 @@ from .limits import MAX_ROW_CHARACTERS
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-@dataclass(slots=True)
-class TextRow:
+class TextRow(NamedTuple):
     """A row of a table, or a line of a text file."""
 
     place: str  # such as "notes.csv, line 7"
     text: str | None  # None if the row has no text
     id: object = None  # the value in the id column, if one was asked for
     others: dict[str, Any] | None = None  # its other columns, if they were asked for
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.place, self.text, self.id))
 
 
 Row = tuple[str, list[Any]]  # a place, and the cells there
@@ -31,11 +26,7 @@ Row = tuple[str, list[Any]]  # a place, and the cells there
 def checked_row(
     place: str, value: object, key: object = None, others: dict[str, Any] | None = None
 ) -> TextRow:
-    """A row from a value that should be a string or null, and its id.
-
-    Raises:
-        ValueError: the value has another type, or is over the limit for one row.
-    """
+    """Raises `ValueError` unless the value is null, or a string within the limit for one row."""
     if value is None:
         return TextRow(place, None, key, others)
     if not isinstance(value, str):

@@ -12,15 +12,10 @@ _CHARACTERS_PER_READ = 2**17
 
 def read_pieces(file: TextFile) -> Iterator[str]:
     """The file's text cut at sentences, with all its white space kept."""
-    with file.open() as handle:
-        yield from _cut_blocks(iter(lambda: handle.read(_CHARACTERS_PER_READ), ""))
-
-
-def _cut_blocks(blocks: Iterable[str]) -> Iterator[str]:
     from .sentences import cut_at_sentences  # decoding should not wait for NLTK
 
     rest = ""
-    for block in blocks:
+    for block in file.texts(_CHARACTERS_PER_READ):
         *pieces, rest = cut_at_sentences(rest + block)  # the last may go on in the next block
         yield from pieces
         if len(rest) > _CHARACTERS_PER_READ:
@@ -48,13 +43,11 @@ def _digest(blocks: Iterable[bytes]) -> str:
 def describe_text(file: TextFile) -> JsonObject:
     """What is needed to write the file back and check it. Refuses one that would change."""
     digest = _digest(file.blocks())
-    with file.open() as handle:
-        texts = iter(lambda: handle.read(_CHARACTERS_PER_READ), "")
-        if _digest(original_bytes(texts, file.encoding, file.byte_order_mark)) != digest:
-            raise ValueError(
-                f"{file.name}: {file.encoding} would not write these bytes back; "
-                "convert it to UTF-8"
-            )
+    texts = file.texts(_CHARACTERS_PER_READ)
+    if _digest(original_bytes(texts, file.encoding, file.byte_order_mark)) != digest:
+        raise ValueError(
+            f"{file.name}: {file.encoding} would not write these bytes back; convert it to UTF-8"
+        )
     return {
         "kind": "text",
         "encoding": file.encoding,

@@ -14,7 +14,8 @@ from index_kit import SENTENCES, contents, flip_in, pdf_of, write_files
 from sentcomp import Index
 from sentcomp.index.folders import reading
 from sentcomp.index.store import entries
-from sentcomp.sources import finding
+from sentcomp.sources import finding, limits
+from sentcomp.sources.options import ReadOptions
 
 PICTURE = base64.b64encode(random.Random(0).randbytes(9000)).decode()
 PAGE = f"""<html><head><title>Ferries</title>
@@ -178,3 +179,21 @@ def test_a_table_from_format_1_gains_its_metadata(sentcomp, base, tmp_path):
             "index", write_files(tmp_path / "text", {"notes.jsonl": json.dumps(row)}), "--out", path
         )
         assert index.metadata("text/notes.jsonl#1") == {"week": 3}
+
+
+def test_a_text_that_is_held_whole_has_an_absolute_limit_and_a_stream_has_not(
+    run, tmp_path, monkeypatch
+):
+    for module in finding, limits:
+        monkeypatch.setattr(module, "MAX_UNPACKED_BYTES", 2**10)
+    rows = [
+        json.dumps({"text": text}) for text in SENTENCES * (2**11 // len("".join(SENTENCES)) + 1)
+    ]
+    packed = gzip.compress("\n".join(rows).encode(), compresslevel=0)
+    write_files(tmp_path / "g", {"a.txt.gz": packed, "b.jsonl.gz": packed})
+    outcome = run("index", tmp_path / "g")
+    assert "a.txt.gz: unpacks to over the limit" in outcome.err and "b.jsonl" not in outcome.err
+    assert f"{len(rows)} document(s) written" in outcome.err
+    assert len(list(finding.local_source(packed, "a.txt", ReadOptions()).text_rows(None))) == len(
+        rows
+    )

@@ -3,24 +3,21 @@
 import dataclasses
 import functools
 import os
-import shutil
-import sys
-import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
 from ...runtime.terminal import describe_error, logger
 from ...sources.decoding import standard_name
-from ...sources.finding import check_has_columns, local_source, open_sources
+from ...sources.finding import check_has_columns, copy_of_pipe, open_sources
 from ...sources.globs import matcher
 from ...sources.kinds import is_document
 from ...sources.readers import FORMATS
 from ..store.entries import Flags, Origin, Source
 from ..store.passes import StopAfter, check_stop_after
 from ..store.state import State
-from .reading import options_of, pipe_name
+from .reading import held_source, options_of, pipe_name
 from .survey import Disk, merged_flags
 
 
@@ -115,10 +112,10 @@ def parse_arguments(
             location = str(path.parent.resolve() / path.name)
             arguments.sources.append((Source("file", location, {}, []), name))
             if not is_document(name) and (is_new or "column" in flags or "id_column" in flags):
-                opened.append(local_source(path, name, options))
+                opened.append(held_source(path, name, options))
         elif name == "-" or path.exists():
-            copy = _copy_of_pipe(name, cleanup)
-            opened.append(source := local_source(copy, "stdin" if name == "-" else name, options))
+            copy = copy_of_pipe(name, cleanup)
+            opened.append(source := held_source(copy, "stdin" if name == "-" else name, options))
             arguments.pipes[pipe_name(source, flags)] = copy
         else:
             cleanup.enter_context(open_sources([name], options))  # which finds it on the Hub
@@ -126,16 +123,6 @@ def parse_arguments(
     if len(opened) == len(arguments):
         check_has_columns(opened, {"--column": settings.column, "--id-column": settings.id_column})
     return arguments
-
-
-def _copy_of_pipe(name: str, cleanup: ExitStack) -> Path:
-    copy = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "input")
-    with (
-        copy.open("wb") as file,
-        nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as pipe,
-    ):
-        shutil.copyfileobj(pipe, file)
-    return copy
 
 
 def look_at(arguments: Arguments, disk: Disk, state: State, settings: Settings) -> list[Source]:

@@ -89,6 +89,11 @@ def _first_bytes(blocks: Iterable[bytes], count: int) -> Iterator[bytes]:
             return
 
 
+def held_source(data: bytes | Path, label: str, options: ReadOptions) -> LocalSource:
+    """An index reads a table a row at a time, and holds any other file whole."""
+    return local_source(data, label, options, is_held=True)
+
+
 def options_of(flags: Flags) -> ReadOptions:
     return ReadOptions(**{name: flags.get(name) for name in ("column", "encoding", "format")})
 
@@ -96,7 +101,9 @@ def options_of(flags: Flags) -> ReadOptions:
 def pipe_name(source: LocalSource, flags: Flags) -> str:
     """It is named by its content, so that the next pipe does not replace it."""
     given = tuple(flags.get(name) for name in ("column", "encoding", "format", "id_column"))
-    digest = hashlib.blake2b(repr(given).encode() + source.file.read(), digest_size=16)
+    digest = hashlib.blake2b(repr(given).encode(), digest_size=16)
+    for block in source.file.blocks():
+        digest.update(block)
     return f"stdin-{digest.hexdigest()[:8]}"
 
 
@@ -115,7 +122,7 @@ def read(
         with Path(path).open("rb") as file:
             before, data = os.fstat(file.fileno()), Path()
             if before.st_size > _MOST_BYTES_IN_MEMORY:
-                local_source(Path(path), label, options_of(origin.flags or {}))  # is it binary?
+                held_source(Path(path), label, options_of(origin.flags or {}))  # is it binary?
                 data = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "copy")
                 with data.open("wb") as copy:
                     shutil.copyfileobj(file, copy)
@@ -158,16 +165,16 @@ def _interpreted(content: Content, label: str, old: Origin | None, is_named: boo
     options = options_of(content.origin.flags or {})
     as_text = replace(options, format="text")
     if not content.origin.size:
-        return _as_text(content, local_source(content.data, label, as_text))
+        return _as_text(content, held_source(content.data, label, as_text))
     if is_document(label) and not options.format:
         try:
-            return _as_words(content, local_source(content.data, label, options))
+            return _as_words(content, held_source(content.data, label, options))
         except ValueError as error:
             if not is_text_document(label) or (old and old.is_document):
                 raise
             content.warnings.append(f"indexed as plain text: {error}")
-            return _as_text(content, local_source(content.data, label, as_text))
-    source = local_source(content.data, label, options)
+            return _as_text(content, held_source(content.data, label, as_text))
+    source = held_source(content.data, label, options)
     if source.format == "text":
         return _as_text(content, source)
     was_text = bool(old and old.is_plain_text and old.flags == content.origin.flags)
@@ -183,8 +190,8 @@ def _interpreted(content: Content, label: str, old: Origin | None, is_named: boo
         if not may_be_text or (old and old.is_table and not is_meant):
             raise
         content.warnings += [] if has_no_column else [f"indexed as plain text: {error}"]
-        return _as_text(content, local_source(content.data, label, as_text))
-    text = _as_text(content, local_source(content.data, label, as_text))
+        return _as_text(content, held_source(content.data, label, as_text))
+    text = _as_text(content, held_source(content.data, label, as_text))
     return replace(text, is_empty=text.is_empty or bool(old and old.is_table))
 
 

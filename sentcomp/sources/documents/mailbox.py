@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ..decoding import marked_encoding
 from ..files import ByteFile
-from ..limits import check_unpacked
+from ..limits import MAX_UNPACKED_BYTES, check_unpacked, stream_limit
 from .reading import Part, Reading
 
 # Not every program escapes "From " in a body, so the line must have a time, and a header after it.
@@ -15,12 +15,16 @@ _SEPARATOR = re.compile(r"From (?=.*\d:\d\d|- ?$| ?$).*\n[!-9;-~]+:")
 
 
 def read(file: ByteFile, reading: Reading) -> Iterator[Part]:
-    size = 0
+    """Its words are held. What packed attachments add to them has an absolute limit."""
+    unpacked = added = 0
     for number, message in enumerate(_messages(file), 1):
         own = Reading(reading.encoding)
-        yield from own.inner_parts("message.eml", message)
+        yield from (parts := own.inner_parts("message.eml", message))
         reading.warnings += [f"message {number:,}: {warning}" for warning in own.warnings]
-        check_unpacked(file.name, size := size + own.unpacked, file.stored_size)
+        unpacked += own.unpacked
+        added += max(sum(len(str(part)) for part in parts) - len(message), 0)
+        check_unpacked(file.name, unpacked, stream_limit(file.stored_size))
+        check_unpacked(file.name, added, MAX_UNPACKED_BYTES)
 
 
 def _messages(file: ByteFile) -> Iterator[bytes]:

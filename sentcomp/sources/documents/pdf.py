@@ -32,12 +32,8 @@ def read(file: ByteFile, reading: Reading) -> Iterator[Part]:
             try:
                 with closing(document[number]) as page, closing(page.get_textpage()) as text:
                     reading.spend(text.count_chars())  # pages may share content
-                    pages.append(
-                        page_lines(
-                            _characters(text.raw),
-                            _entries(document.formenv, page),
-                        )
-                    )
+                    entries = _entries(document.formenv, page)
+                    pages.append(page_lines(_characters(text.raw), entries))
                     scanned += not pages[-1] and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
             except pdfium.PdfiumError:
                 pages.append([])

@@ -10,7 +10,7 @@ from ...runtime.extras import require
 from ...runtime.terminal import excerpt, first_line
 from ..files import ByteFile
 from ..kinds import kind_of
-from ..limits import MAX_DOCUMENT_BYTES
+from ..limits import MAX_DOCUMENT_BYTES, check_unpacked
 from .isolation import isolated
 
 NO_TEXT = "has no text, so it may be scanned; add text with an OCR program"
@@ -60,11 +60,7 @@ class Reading:
 
     def spend(self, size: int) -> None:
         self.unpacked += size
-        if self.unpacked > MAX_DOCUMENT_BYTES:
-            raise ValueError(
-                f"unpacks to over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB; "
-                "split it, or save it as text"
-            )
+        check_unpacked("", self.unpacked, MAX_DOCUMENT_BYTES)
 
     def parts(self, file: ByteFile) -> Iterator[Part]:
         """From the reader for its name. However that fails, it raises `ValueError`."""
@@ -79,9 +75,8 @@ class Reading:
             if size and kind.is_text_file:
                 yield from reader.read(file, self)
             elif size:
-                parts, after = isolated(
-                    _read_whole, reader.read, ByteFile(file.read(), file.name), self
-                )
+                in_memory = ByteFile(file.read(), file.name)
+                parts, after = isolated(_read_whole, reader.read, in_memory, self)
                 vars(self).update(vars(after))
                 yield from parts
 

@@ -14,7 +14,6 @@ its library.
 import importlib
 import json
 import re
-from collections.abc import Callable
 from types import ModuleType
 from typing import NamedTuple
 
@@ -30,8 +29,6 @@ class Format(NamedTuple):
     module: str
     suffixes: tuple[str, ...]
     is_binary: bool = False
-    # Says from a file's first bytes whether it has this format, if its name does not tell.
-    recognises: Callable[[bytes], bool] = lambda head: False
 
     @property
     def reader(self) -> ModuleType:
@@ -39,29 +36,13 @@ class Format(NamedTuple):
             return importlib.import_module(f".{self.module}", __name__)
 
 
-def _opens_json(head: bytes) -> bool:
-    return bool(_OPENS_JSON.match(head[:4096].decode(json.detect_encoding(head), "replace")))
-
-
-def _opens_parquet(head: bytes) -> bool:
-    return head.startswith(b"PAR1")
-
-
-def _opens_arrow(head: bytes) -> bool:
-    return head.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff"))  # a file, or a stream
-
-
 # The keys are the choices of --format.
 FORMATS = {
     "text": Format("text", "plain_text", (".txt", ".text", ".md", ".rst")),
-    "jsonl": Format(
-        "JSON Lines", "json_lines", (".jsonl", ".ndjson", ".json"), recognises=_opens_json
-    ),
+    "jsonl": Format("JSON Lines", "json_lines", (".jsonl", ".ndjson", ".json")),
     "csv": Format("CSV", "csv_table", (".csv", ".tsv", ".tab")),
-    "parquet": Format(
-        "Parquet", "columnar", (".parquet",), is_binary=True, recognises=_opens_parquet
-    ),
-    "arrow": Format("Arrow", "columnar", (".arrow",), is_binary=True, recognises=_opens_arrow),
+    "parquet": Format("Parquet", "columnar", (".parquet",), is_binary=True),
+    "arrow": Format("Arrow", "columnar", (".arrow",), is_binary=True),
 }
 
 
@@ -71,8 +52,13 @@ def format_for_suffix(suffix: str) -> str | None:
 
 
 def format_for_content(head: bytes) -> str:
-    """The first format that recognises these opening bytes, or else plain text."""
-    return next((name for name, known in FORMATS.items() if known.recognises(head)), "text")
+    """The format of a file whose name does not tell, from its opening bytes."""
+    if head.startswith(b"PAR1"):
+        return "parquet"
+    if head.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff")):  # a file, or a stream
+        return "arrow"
+    start = head[:4096].decode(json.detect_encoding(head), "replace")
+    return "jsonl" if _OPENS_JSON.match(start) else "text"
 
 
 def format_titles() -> str:

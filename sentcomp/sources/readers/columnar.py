@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from ...runtime.terminal import first_line
 from ..columns import choose_column
 from ..files import ByteFile
-from ..limits import MAX_UNPACKED_BYTES, USUAL_EXPANSION, check_unpacked
+from ..limits import MAX_UNPACKED_BYTES, check_unpacked, stream_limit
 from ..rows import Row, TextRow, object_rows, object_text_rows
 
 _ROWS_PER_READ = 64  # few, because a row may hold a whole book
@@ -58,7 +58,7 @@ def _opened(file: ByteFile) -> Iterator[tuple[Any, list[str]]]:
 
 
 def _values(file: ByteFile, table: Any, wanted: list[Any] | None) -> Iterator[tuple[str, object]]:
-    if USUAL_EXPANSION * file.stored_size < MAX_UNPACKED_BYTES:  # to refuse it before any work
+    if stream_limit(file.stored_size) <= MAX_UNPACKED_BYTES:  # to refuse it before any work
         with _opened(file) as (trial, _):
             deque(_batches(file, trial, wanted, is_trial=True), maxlen=0)
     numbers = itertools.count(1)
@@ -72,7 +72,7 @@ def _batches(
     file: ByteFile, table: Any, wanted: list[Any] | None, is_trial: bool = False
 ) -> Iterator[pa.RecordBatch]:
     """A few bytes can stand for a long text many times over, so all that is unpacked is counted."""
-    size, total, batches = file.stored_size, 0, table
+    limit, total, batches = stream_limit(file.stored_size), 0, table
     if isinstance(table, pq.ParquetFile):
         # Not each column's size: pyarrow ends the process if a column's description is damaged.
         sizes = [table.metadata.row_group(n).total_byte_size for n in range(table.num_row_groups)]
@@ -86,10 +86,10 @@ def _batches(
         declared = sum(int.from_bytes(buffer, "little") for buffer in buffers)
         if isinstance(table, pa.ipc.RecordBatchFileReader):
             batches = map(table.get_batch, range(table.num_record_batches))
-    check_unpacked(file.name, declared, size)
+    check_unpacked(file.name, declared, limit)
     for batch in batches:
         batch.validate(full=True)  # a damaged offset would crash the process
-        check_unpacked(file.name, total := total + sum(map(_size, batch.columns)), size)
+        check_unpacked(file.name, total := total + sum(map(_size, batch.columns)), limit)
         yield batch.select(wanted) if wanted else batch
 
 

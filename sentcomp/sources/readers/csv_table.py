@@ -11,13 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...runtime.terminal import logger
-from ..columns import (
-    NoTextColumn,
-    choose_column,
-    id_column_among,
-    matching_columns,
-    missing_column_error,
-)
+from ..columns import choose_column, id_column_among, matching_columns, missing_column_error
 from ..decoding import TextFile
 from ..limits import MAX_ROW_CHARACTERS
 from ..rows import Row, TextRow, checked_row
@@ -36,12 +30,9 @@ class _Dialect(NamedTuple):
 class _Header(NamedTuple):
     """A line that could be the header."""
 
-    dialect: _Dialect
-    width: int  # in cells that are not empty
     agreement: float  # the share of later rows with as many cells
-
-    def rank(self) -> tuple[float, int, int]:
-        return self.agreement, self.width, -self.dialect.lines_above
+    width: int  # in cells that are not empty
+    dialect: _Dialect
 
 
 def text_rows(
@@ -51,7 +42,7 @@ def text_rows(
     dialect = find_dialect(file, column)
     if dialect is None:
         return
-    table = _read(file, dialect)
+    table = _parse(file, dialect, _quotes_are_syntax(file, dialect))
     place, names = next(table)
     if dialect.lines_above:
         logger.warning(f"{place}: read as the header; the lines above it are left out")
@@ -97,29 +88,24 @@ def rows(file: TextFile) -> Iterator[Row]:
         return max(widths.values(), default=0)
 
     # In a tie the comma loses, as it is the likeliest to be part of the text.
-    delimiter = max(reversed(_DELIMITERS), key=rows_of_one_width)
-    for place, cells in _read(file, _Dialect(delimiter, padded=True)):
-        if any(cells):
-            yield place, list(cells)
+    dialect = _Dialect(max(reversed(_DELIMITERS), key=rows_of_one_width), padded=True)
+    return (row for row in _parse(file, dialect, _quotes_are_syntax(file, dialect)) if any(row[1]))
 
 
 def find_dialect(file: TextFile, column: str | None) -> _Dialect | None:
     """The dialect of the likeliest header, or `None` if the file is blank."""
     first_lines = itertools.islice(file.lines(), _SAMPLE_LINES)
     lines = [line[:_SAMPLE_LINE_CHARACTERS] for line in first_lines]
-    headers: list[_Header] = []
-    for delimiter in _DELIMITERS:
-        headers += _possible_headers(lines, delimiter, column)
-    if headers:
+    if headers := [x for each in _DELIMITERS for x in _possible_headers(lines, each, column)]:
         # A lone heading says nothing of the delimiter, so a plausible wider one beats it.
         wide = [header for header in headers if header.width > 1 and header.agreement >= 0.5]
-        return max(wide or headers, key=_Header.rank).dialect
+        return max(wide or headers, key=lambda x: (*x[:2], -x.dialect.lines_above)).dialect
     for number, line in enumerate(lines, 1):
         if line.strip():
             readings = [next(csv.reader([line], delimiter=each)) for each in _DELIMITERS]
             names = max(readings, key=len)
-            error = missing_column_error(names, column, f"{file.name}, line {number}")
-            raise NoTextColumn(f"{error}, or pass --format text if it has no header")
+            cure = "name one with --column, or pass --format text if it has no header"
+            raise missing_column_error(names, column, f"{file.name}, line {number}", cure)
     return None
 
 
@@ -137,7 +123,7 @@ def _possible_headers(lines: list[str], delimiter: str, column: str | None) -> I
             below = csv.reader(lines[index + 1 :], delimiter=delimiter, skipinitialspace=padded)
             agrees = [len(cells) == len(names) for cells in below if any(cells)]
             agreement = sum(agrees) / len(agrees) if agrees else float(not widths_above)
-            yield _Header(_Dialect(delimiter, padded, index), width, round(agreement, 1))
+            yield _Header(round(agreement, 1), width, _Dialect(delimiter, padded, index))
         if width:
             widths_above.add(width)
         above = names
@@ -151,11 +137,6 @@ def _is_same_table(above: list[str], cells: list[str], column: str | None) -> bo
     is_header = filled[0] > 1 and bool(matching_columns(above, column))
     has_unnamed_index = not above[0].strip() and filled[0] == len(above) - 1  # as pandas writes
     return filled[0] >= filled[1] or is_header or has_unnamed_index
-
-
-def _read(file: TextFile, dialect: _Dialect) -> Iterator[tuple[str, list[str]]]:
-    """The place and the cells of each row, from the header on."""
-    return _parse(file, dialect, quoted=_quotes_are_syntax(file, dialect))
 
 
 def _quotes_are_syntax(file: TextFile, dialect: _Dialect) -> bool:
@@ -178,6 +159,7 @@ def _quotes_are_syntax(file: TextFile, dialect: _Dialect) -> bool:
 
 
 def _parse(file: TextFile, dialect: _Dialect, quoted: bool) -> Iterator[tuple[str, list[str]]]:
+    """The place and the cells of each row, from the header on."""
     reader = csv.reader(
         itertools.islice(file.lines(), dialect.lines_above, None),
         delimiter=dialect.delimiter,
@@ -192,11 +174,7 @@ def _parse(file: TextFile, dialect: _Dialect, quoted: bool) -> Iterator[tuple[st
         except StopIteration:
             return
         except csv.Error as error:
+            cause = f"not valid CSV ({error}); close the quote, and double any inside a cell"
             if "field limit" in str(error):
-                raise ValueError(
-                    f"{place}: a cell is over the limit of {MAX_ROW_CHARACTERS:,} characters; "
-                    "close its quote, or split it"
-                ) from error
-            raise ValueError(
-                f"{place}: not valid CSV ({error}); close the quote, and double any inside a cell"
-            ) from error
+                cause = f"a cell is over {MAX_ROW_CHARACTERS:,} characters; close its quote"
+            raise ValueError(f"{place}: {cause}") from error

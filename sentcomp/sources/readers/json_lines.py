@@ -1,6 +1,5 @@
 """JSON Lines, and files of JSON arrays or of objects that span several lines."""
 
-import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -9,8 +8,9 @@ from ..decoding import TextFile
 from ..limits import MAX_NESTING, MAX_ROW_CHARACTERS
 from ..rows import Row, TextRow, object_rows, object_text_rows
 
-_SPACE = re.compile(r"[\s\ufeff\x1a]*")
-_MOST_INTEGER_DIGITS = 4000  # Python refuses to parse an integer of over 4,300
+# Files that were joined keep their byte-order marks, and DOS's end-of-file marks.
+_START = re.compile(r"[^\s\ufeff\x1a]")
+_DECODER = json.JSONDecoder(strict=False)
 
 
 def text_rows(
@@ -25,79 +25,48 @@ def rows(file: TextFile) -> Iterator[Row]:
 
 def _values(file: TextFile) -> Iterator[tuple[str, object]]:
     """The place and the parsed value of each row."""
-    is_first = True
-    for number, raw_line in enumerate(file.lines(), 1):
-        # Files that were joined keep their byte-order marks, and DOS's end-of-file marks.
-        line = raw_line.strip().strip("\ufeff\x1a")
-        if not line:
-            continue
-        if is_first and (line[0] == "[" or (line[0] == "{" and line.endswith(("{", "[", ",")))):
-            with file.open() as handle:  # its first value goes on for several lines
-                yield from _items_of_whole_file(
-                    handle.read(MAX_ROW_CHARACTERS + 1), file.name, number
-                )
+    lines = ((n, line) for n, line in enumerate(file.lines(), 1) if _START.search(line))
+    for count, (number, line) in enumerate(lines):
+        if not count and re.match(r"[\s\ufeff]*(\[|\{(.*[{\[,])?\s*$)", line):
+            yield from _items_of_whole_file(file)  # its first value may go on for several lines
             return
-        is_first = False
-        value, end = _parse(line, 0, file.name, number)
-        if end < len(line):
-            raise ValueError(
-                f"{file.name}, line {number}: not valid JSON (extra data, column {end + 1}); "
-                "mend or remove the row"
-            )
-        yield f"{file.name}, line {number}", value
+        for value in _parse(line.rstrip(), file.name, number):
+            yield f"{file.name}, line {number}", value
 
 
-def _items_of_whole_file(text: str, name: str, first_line: int) -> Iterator[tuple[str, object]]:
+def _items_of_whole_file(file: TextFile) -> Iterator[tuple[str, object]]:
+    with file.open() as handle:
+        text = handle.read(MAX_ROW_CHARACTERS + 1)
     if len(text) > MAX_ROW_CHARACTERS:
         raise ValueError(
-            f"{name}, line {first_line}: one JSON value of over {MAX_ROW_CHARACTERS:,} "
-            "characters; write one row per line"
+            f"{file.name}: one JSON value of over {MAX_ROW_CHARACTERS:,} characters; "
+            "write one row per line"
         )
-    numbers, start = itertools.count(1), _after_space(text, 0)
-    while start < len(text):  # jq prints one indented value after another
-        value, start = _parse(text, start, name, 1)
-        for item in value if isinstance(value, list) else [value]:
-            yield f"{name}, row {next(numbers)}", item
+    arrays = (value if isinstance(value, list) else [value] for value in _parse(text, file.name, 1))
+    for number, item in enumerate((item for array in arrays for item in array), 1):
+        yield f"{file.name}, row {number}", item
 
 
-def _after_space(text: str, start: int) -> int:
-    space = _SPACE.match(text, start)
-    return space.end() if space else start
+def _parse(text: str, name: str, line: int) -> Iterator[object]:
+    """Its values: jq prints one after another. `line` is the number of its first line."""
+    end = 0
+    while start := _START.search(text, end):
+        try:
+            value, end = _DECODER.raw_decode(text, start.start())
+            _check_depth(value)
+        except RecursionError:
+            cause = f"nested over {MAX_NESTING} levels deep; flatten it"
+            raise ValueError(f"{name}, line {line}: {cause}") from None
+        except ValueError as error:  # a number of thousands of digits has no place of its own
+            line += getattr(error, "lineno", 1) - 1
+            cause = re.sub(r"line \d+ (column \d+) .*", r"\1", str(error))
+            raise ValueError(f"{name}, line {line}: not valid JSON ({cause}); mend it") from error
+        yield value
 
 
-def _integer(digits: str) -> float:
-    return int(digits) if len(digits) <= _MOST_INTEGER_DIGITS else float(digits)
-
-
-_DECODER = json.JSONDecoder(strict=False, parse_int=_integer)
-
-
-def _parse(text: str, start: int, name: str, first_line: int) -> tuple[object, int]:
-    """The value at `start`, and where the next one would start."""
-    too_deep = ValueError(
-        f"{name}, line {first_line}: nested over {MAX_NESTING} levels deep; flatten it"
-    )
-    try:
-        value, end = _DECODER.raw_decode(text, start)
-    except json.JSONDecodeError as error:
-        raise ValueError(
-            f"{name}, line {first_line + error.lineno - 1}: not valid JSON ({error.msg}, column "
-            f"{error.colno}); mend or remove the row"
-        ) from error
-    except RecursionError:
-        raise too_deep from None
-    if _is_too_deep(value):
-        raise too_deep
-    return value, _after_space(text, end)
-
-
-def _is_too_deep(value: object) -> bool:
-    level = [value]
-    for _ in range(MAX_NESTING + 1):
-        containers = [member for member in level if isinstance(member, list | dict)]
-        if not containers:
-            return False
-        level = []
-        for container in containers:
-            level.extend(container.values() if isinstance(container, dict) else container)
-    return True
+def _check_depth(value: object, depth: int = 1) -> None:
+    if isinstance(value, list | dict):
+        if depth > MAX_NESTING:
+            raise RecursionError
+        for inner in value.values() if isinstance(value, dict) else value:
+            _check_depth(inner, depth + 1)
