@@ -7,13 +7,12 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Any
 
 from ..runtime.terminal import logger
 from .files import ByteFile
 from .limits import MAX_ROW_CHARACTERS
 
-_WESTERN_LEAD = 0.05  # in confidence; English with a "£" or an "ï" fits every Latin code page
 # UTF-32 comes first, because its little-endian mark begins with UTF-16's.
 _MARKS = {"\ufeff".encode(x): x for x in "utf-32-le utf-32-be utf-8 utf-16-le utf-16-be".split()}
 
@@ -64,9 +63,18 @@ def guess_encoding(file: ByteFile) -> str | None:
     guesses = chardet.detect_all(
         sample, True, encoding_era=in_use, compat_names=False, prefer_superset=True
     )
-    lead = _WESTERN_LEAD * (len({byte for byte in set(sample) if byte > 127}) < 3)
-    best = max(guesses, key=lambda x: x["confidence"] + lead * (x["encoding"] == "cp1252"))
+    best = max(guesses, key=_likelihood)
     return best["encoding"] and standard_name(best["encoding"])
+
+
+def _likelihood(guess: Any) -> float:
+    """chardet has no option for which pages are common, and a short text fits many.
+
+    So Windows wins a near tie, and Windows-1252 wins where chardet has no idea, as with "£5". Both
+    figures were measured on single sentences in thirteen languages.
+    """
+    name = guess["encoding"] or ""
+    return max(guess["confidence"], 0.03 * (name == "cp1252")) + 0.002 * name.startswith("cp125")
 
 
 def decode(data: bytes, *labels: str | None) -> str:
@@ -76,7 +84,8 @@ def decode(data: bytes, *labels: str | None) -> str:
     """
     for label in marked_encoding(data), None if data.isascii() else "utf-8", *labels:
         with suppress(LookupError, ValueError):
-            name = re.sub("^iso8859-1$", "cp1252", codecs.lookup(label or "").name)
+            label = re.sub("^x-|-i$", "", label or "").replace("windows-", "cp")  # as mail says
+            name = re.sub("^iso8859-1$", "cp1252", codecs.lookup(label).name)
             if not re.search("puny|idna|escape", name):  # Python's own, which no file may choose
                 return data.decode(name).removeprefix("\ufeff")
     if encoding := guess_encoding(ByteFile(data, "")):

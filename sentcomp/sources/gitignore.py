@@ -13,8 +13,6 @@ from .globs import translate
 _LINE = re.compile(r"^(?!#)(!?)((?:\\.|[^\\\n])+?) *\r?$", re.MULTILINE)
 _CORE = re.compile(r"^\s*\[core\]((?:.|\n(?![ \t]*\[))*)", re.IGNORECASE | re.MULTILINE)
 _SETTING = re.compile(r'^\s*(\w+)[ \t]*(?:=[ \t]*"?([^"#;\r\n]*))?', re.MULTILINE)
-# In version 2 of git's index, an entry is 62 bytes and a path, padded with zeros to eight bytes.
-_TRACKED = re.compile(rb".{62}(?=([^\0]*))..(?:(?<!\0).{8})*", re.DOTALL)
 
 
 def _read(path: Path) -> str:
@@ -22,6 +20,24 @@ def _read(path: Path) -> str:
     with suppress(OSError):
         return os.fsdecode(path.read_bytes()).removeprefix("\ufeff") if path.is_file() else ""
     return ""
+
+
+def _added_paths(index: bytes) -> Iterator[bytes]:
+    """From git's index, versions 2 to 4. An entry has 62 bytes, or 64, and then its path."""
+    entry, path = 12, b""
+    with suppress(IndexError, ValueError):  # it is cut short
+        for _ in range(int.from_bytes(index[8:12])):
+            start = entry + (64 if index[entry + 60] & 0x40 else 62)
+            if index[7] == 4:  # first, how much of the path before it is not shared
+                cut = -1
+                for byte in index[start : start + 1 + (index[start] > 127)]:
+                    cut, start = (cut + 1) * 128 + byte % 128, start + 1
+                entry = index.index(0, start) + 1
+                yield (path := path[: len(path) - cut] + index[start : entry - 1])
+            else:  # padded with zeros to eight bytes
+                end = index.index(0, start)
+                entry = end + 8 - (end - entry) % 8
+                yield index[start:end]
 
 
 class _Repository:
@@ -47,8 +63,7 @@ class _Repository:
         data = b""
         with suppress(OSError):
             data = (self._git / "index").read_bytes() if (self._git / "index").is_file() else b""
-        names = _TRACKED.findall(data, 12) if data.startswith(b"DIRC\0\0\0\2") else []
-        paths = os.fsdecode(b"\0".join(names[: int.from_bytes(data[8:12])])).split("\0")
+        paths = os.fsdecode(b"\0".join(_added_paths(data))).split("\0")
         folders = {path[: path.rfind("/") + 1] for path in paths}
         return {*paths, *(x[: slash.end()] for x in folders for slash in re.finditer("/", x))}
 

@@ -330,6 +330,8 @@ def test_pdf_columns_that_are_drawn_row_by_row_are_told_from_a_table():
     )
     text = " ".join(paragraphs("a.pdf", row_by_row(*zip(left, right, strict=True))))
     assert text == " ".join(left + right)
+    signed = row_by_row(*zip(left, right, strict=True), *[("", "")] * 6, ("Signed", ""))
+    assert " ".join(paragraphs("a.pdf", signed)) == f"{text} Signed"
     table = row_by_row(("Valve for the main boiler", "3.50"), ("Pump for the aft bilge", "80"))
     assert paragraphs("a.pdf", table) == [
         "Valve for the main boiler\t3.50",
@@ -526,6 +528,8 @@ def test_mail_gives_its_headers_one_body_and_its_attachments():
         (b"Content-Type: text/plain; format=flowed\r\n\r\nIt \r\nrained.", ["It rained."]),
         (b"Content-Type: message/rfc822\n\n" + eml("Sent on"), ["Subject: Tides", "Sent on"]),
         ("To: =?utf-8?q?Zo=C3=AB?= <z@x>, Åsa\n\n".encode(), ["To: Zoë <z@x>, Åsa"]),
+        ("Content-Type: text/plain; charset=windows-874\n\nสวัสดี".encode("cp874"), ["สวัสดี"]),
+        (b"Content-Type: text/rtf\n\n{\\rtf1 It rained.}", ["It rained."]),
         (b"Content-Type: text/markdown\n\nIt rained.", ["It rained."]),
         (b"Content-Transfer-Encoding: BASE64 \n\nSXQgcmFpbmVkLg==", ["It rained."]),
         (
@@ -567,6 +571,12 @@ def test_mail_has_fields_to_filter_on():
     data = b'From: "O, A" <Ana@x.org>\nTo: b@x.org, c@x.org\nDate: 5 Jan 2026 00:30 +0100\n\nHi'
     fields = {"from": "ana@x.org", "to": ["b@x.org", "c@x.org"], "date": "2026-01-04T23:30:00"}
     assert read_document("a.eml", data).fields == fields
+
+
+def test_an_address_in_a_comment_is_not_the_sender():
+    assert read_document("a.eml", b"From: a@x.org (was b@x.org)\n\nHi").fields == {
+        "from": "a@x.org"
+    }
 
 
 def test_a_mailbox_is_never_held_whole(save):

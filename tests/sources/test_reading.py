@@ -129,6 +129,7 @@ def test_column_and_encoding_can_be_chosen(split):
         ("A stray\x00 zero\n", "utf-8"),
         ("name,price\nbolt,£5\nnut,£3\n", "cp1252"),
         ("Zoë\n", "cp1252"),
+        ("20°C, 5 µg", "cp1252"),
         ("Hyvää päivää, mitä kuuluu? Älä välitä.", "cp1252"),
     ],
 )
@@ -148,6 +149,7 @@ def test_the_first_accent_may_come_late_or_across_two_blocks(ascii_bytes, encodi
     ("text", "encoding"),
     [
         ("Zażółć gęślą jaźń, proszę pana.", "cp1250"),
+        ("Spotkanie jest w piątek o ósmej.", "cp1250"),
         ("Dün bütün gün yağmur yağdı, işe gidemedik.", "cp1254"),
         ("Вчера весь день шёл дождь.", "cp1251"),
         ("Χθες έβρεχε όλη μέρα.", "cp1253"),

@@ -76,6 +76,20 @@ def test_it_ignores_what_git_does(tmp_path, home):
     assert len(outcomes) > 30
 
 
+@pytest.mark.parametrize("version", ["2", "3", "4"])
+def test_a_tracked_file_is_read_whatever_the_version_of_gits_index(version, tmp_path):
+    added = [f"a/{'x' * size}.log" for size in (*range(1, 10), 200)] + ["b/c.log", "d.log"]
+    write(tmp_path, *added, "a/other.log", "later.log")
+    write(tmp_path, ".gitignore", text="*.log")
+    git(tmp_path, "init")
+    git(tmp_path, "add", "-f", *added)
+    git(tmp_path, "update-index", "--index-version", version)
+    if version != "2":
+        git(tmp_path, "add", "-f", "--intent-to-add", "a/other.log")
+    assert (tmp_path / ".git/index").read_bytes()[7] == int(version)
+    assert set(walk(tmp_path).files) == kept_by_git(tmp_path) >= set(added)
+
+
 def test_the_rules_above_a_folder_hold_unless_they_ignore_it(tmp_path):
     write(tmp_path, "docs/a.log", "docs/b.txt", "build/a.log", "build/b.txt")
     write(tmp_path, ".gitignore", text="*.log\nbuild/\n")

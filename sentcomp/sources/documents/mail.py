@@ -99,7 +99,7 @@ def _header_text(raw: str, *charsets: str | None) -> str:
 
 def _fields(headers: dict[str, str]) -> dict[str, Any]:
     def addresses(name: str) -> list[str]:
-        text = headers.get(name, "").lower()
+        text = re.sub(r"\([^()]*\)", " ", headers.get(name, "").lower())  # without comments
         return re.findall(r"(?<![\w.+'=-])[\w.+'=-]++@[\w.-]+", text)
 
     fields = {"from": "".join(addresses("From")[-1:]), "to": list(dict.fromkeys(addresses("To")))}
@@ -134,7 +134,8 @@ def _leaf(part: Message, reading: Reading) -> list[Part]:
     is_shown = kind.startswith("image/") and part.get_content_disposition() != "attachment"
     parts: list[Part] = [f"Attachment: {name}"] if name and not is_shown else []
     suffix = ".eml" if kind == "application/x-mail" else mimetypes.guess_extension(kind) or ""
-    document = next(filter(is_document, [name, f"{name or 'body'}{suffix}"]), None)
+    names = name, f"{name or 'body'}{suffix}", f"{name or 'body'}.{part.get_content_subtype()}"
+    document = next(filter(is_document, names), None)
     try:
         if cause := _SEALED.get(kind.replace("/x-", "/").replace("/vnd.", "/")):
             raise ValueError(f"it {cause}; save a plain copy from your mail program")

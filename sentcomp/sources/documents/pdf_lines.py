@@ -16,7 +16,7 @@ BROKEN_WORD = "\x02"  # PDFium puts this in place of a hyphen that ends a line
 
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 # In line heights. Guessed, and then checked on pages from many programs.
-_SPACE, _WIDE_GAP, _CELL_GAP, _NARROWEST_COLUMN = 0.1, 0.9, 2, 7
+_SPACE, _WIDE_GAP, _CELL_GAP, _BAND_GAP, _NARROWEST_COLUMN = 0.1, 0.9, 2, 5, 7
 
 
 class Box(NamedTuple):
@@ -141,8 +141,11 @@ def _in_columns(runs: list[Box]) -> list[Box]:
         return runs
     rows = {run for pair in beside if round(pair[1].left) - 1 in gutters for run in pair}
     ordered, column = [], functools.partial(bisect_right, gutters)
-    for _, group in itertools.groupby(runs, lambda x: column(x.left) == column(x.right)):
-        block = list(group)  # up to a line that spans the columns
+    gaps = (a.bottom - b.bottom > _BAND_GAP * a.height for a, b in itertools.pairwise(runs))
+    bands = zip(runs, itertools.accumulate(gaps, initial=0), strict=True)
+    keys = {run: (band, column(run.left) == column(run.right)) for run, band in bands}
+    for _, group in itertools.groupby(runs, keys.get):
+        block = list(group)  # up to a line or a gap that spans the columns
         ordered += sorted(block, key=lambda x: column(x.left)) if rows & set(block) else block
     return ordered
 

@@ -1,5 +1,6 @@
 """HTML: the words that a browser would show, and the title. Lexbor parses it."""
 
+import itertools
 import re
 from typing import Any
 
@@ -87,18 +88,14 @@ def _parts(page: LexborHTMLParser, unseen: frozenset[str]) -> list[Part]:
         if tag in _BLOCKS:
             text, pieces = "".join(pieces), []
             if text.strip():
-                text = (
-                    text if preformatted else re.sub(r" *\n *|( ) +", lambda x: x[1] or "\n", text)
-                )
+                text = text if preformatted else re.sub(" ?\n ?", "\n", re.sub("  +", " ", text))
                 parts.append(Heading(text, level) if level else text)
             level = int(tag[1]) * (step > 0) if re.fullmatch(r"h\d", tag) else level
             preformatted += step * (tag == "pre")
         if step < 0:
             if tag == "tr" and (starts := cells[cells_before:]):
-                ends = [*starts[1:], len(parts)]
-                parts[starts[0] :] = table_row(
-                    [parts[a:b] for a, b in zip(starts, ends, strict=True)]
-                )
+                row = [parts[a:b] for a, b in itertools.pairwise([*starts, len(parts)])]
+                parts[starts[0] :] = table_row(row)
                 del cells[cells_before:]
         elif tag == "-text":
             text = node.text_content or ""
