@@ -7,12 +7,15 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO
 
 from ..runtime.terminal import logger
 from .files import ByteFile
 from .limits import MAX_ROW_CHARACTERS
 
+# chardet has no option for which code pages are common, so these win its near ties. Larger leads
+# misread short Polish and Turkish.
+_LEADS: dict[str | None, float] = {"cp1252": 0.006, "cp1250": 0.002}
 # UTF-32 comes first, because its little-endian mark begins with UTF-16's.
 _MARKS = {"\ufeff".encode(x): x for x in "utf-32-le utf-32-be utf-8 utf-16-le utf-16-be".split()}
 
@@ -63,18 +66,8 @@ def guess_encoding(file: ByteFile) -> str | None:
     guesses = chardet.detect_all(
         sample, True, encoding_era=in_use, compat_names=False, prefer_superset=True
     )
-    best = max(guesses, key=_likelihood)
+    best = max(guesses, key=lambda x: x["confidence"] + _LEADS.get(x["encoding"], 0))
     return best["encoding"] and standard_name(best["encoding"])
-
-
-def _likelihood(guess: Any) -> float:
-    """chardet has no option for which pages are common, and a short text fits many.
-
-    So Windows wins a near tie, and Windows-1252 wins where chardet has no idea, as with "£5". Both
-    figures were measured on single sentences in thirteen languages.
-    """
-    name = guess["encoding"] or ""
-    return max(guess["confidence"], 0.03 * (name == "cp1252")) + 0.002 * name.startswith("cp125")
 
 
 def decode(data: bytes, *labels: str | None) -> str:

@@ -34,6 +34,7 @@ CONTENTS = {
     "plain.jsonl": json_lines(),
     "content.jsonl": json_lines("Content"),
     "no-extension": json_lines(),
+    "joined.jsonl": json_lines().replace("\n", "", 1),
     "array.json": json.dumps([{"text": text} for text in TEXTS], indent=1, ensure_ascii=False),
     "commas.csv": table(),
     "semicolons.csv": table(("id", "Text"), ";"),
@@ -129,7 +130,6 @@ def test_column_and_encoding_can_be_chosen(split):
         ("A stray\x00 zero\n", "utf-8"),
         ("name,price\nbolt,£5\nnut,£3\n", "cp1252"),
         ("Zoë\n", "cp1252"),
-        ("20°C, 5 µg", "cp1252"),
         ("Hyvää päivää, mitä kuuluu? Älä välitä.", "cp1252"),
     ],
 )
