@@ -17,7 +17,7 @@ from pathlib import Path
 from sentcomp import Index, cli
 from sentcomp.runtime.provenance import provenance, recorded_command
 
-_QUERIES = 60
+_QUERIES = 200
 _WORD = re.compile(r"[^\W_]+")
 _CODE = re.compile(r"\w+(?:[-.]\w+)+")
 

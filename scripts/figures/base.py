@@ -105,9 +105,20 @@ def base_similarity() -> Rows:
 
 
 def base_retrieval() -> Rows:
-    return retrieval_rows(
-        load("base-search-unseen")["retrieval"] | load("base-search")["retrieval"]
-    )
+    return retrieval_rows(load("base-search-unseen")["retrieval"])
+
+
+def base_joined() -> Rows:
+    return retrieval_rows(load("base-search-unseen")["retrieval"], "ndcg_joined")
+
+
+def search_trial() -> Rows:
+    methods = {"index": "Index", "teacher": "Teacher", "ripgrep": "ripgrep"}
+    rows = [["A right file is first; is in the first five", "Files", *methods.values()]]
+    for name, own in load("search-trial")["folders"].items():
+        counts = ["{first}; {top}".format(**own["right"][method]) for method in methods]
+        rows.append([f"`{name}`, of {own['questions']} questions", str(own["files"]), *counts])
+    return rows
 
 
 def base_guesses() -> Rows:
@@ -168,6 +179,6 @@ def index_bench() -> Rows:
 
 TABLES = (
     *(headline, base_sizes, base_other_text, base_coders, base_similarity, base_retrieval),
-    *(base_damage, base_peak, base_release),
+    *(base_joined, search_trial, base_damage, base_peak, base_release),
     *(base_guesses, base_bench, base_finetune, index_sizes, index_bench),
 )

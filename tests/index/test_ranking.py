@@ -124,3 +124,10 @@ def test_passages_without_signs_are_scored_alike_and_dropped_ones_are_replaced(i
     assert unsigned.number == best.number and unsigned.score == pytest.approx(best.score, abs=0.05)
     del text_of[best.number]
     assert len(hits := search(signed, 2)) == 2 and best.number not in [x.number for x in hits]
+
+
+def test_an_answer_is_found_under_the_heading_that_names_its_subject(index):
+    section = "## {}\n\n" + MEETING + "\n\n" + "It is serviced every {}, by a firm in town. " * 5
+    subjects = {"Lift": "spring", "Boiler": "autumn", "Alarm": "winter"}
+    index.add("\n\n".join(section.format(x, "", *[y] * 5) for x, y in subjects.items()), ids="hall")
+    assert "autumn" in index.search("when is the boiler serviced")[0].text
