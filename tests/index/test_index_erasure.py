@@ -281,3 +281,16 @@ def test_a_removed_file_leaves_no_earlier_name(index, tmp_path):
     index.update(path.rename(tmp_path / "f/b.txt"))
     index.remove("f/b.txt")
     assert b"divorce" not in legible_bytes(index.path) and list(index) == ["f/a"]
+
+
+def test_removing_a_row_never_takes_the_only_copy_of_damaged_ones(index, held, tmp_path):
+    folder = write_files(tmp_path / "f", {"t.jsonl": table((1, "A dog."), (2, "A horse."))})
+    index.update(folder)
+    shutil.rmtree(folder)
+    flip_in(index.path, "blocks", "signs")
+    index.update(write_files(tmp_path / "g", {"a.txt": "Other."}))
+    with pytest.raises(ValueError, match="only in its original"):
+        index.remove("f/t.jsonl#2")
+    assert "A dog." in held()
+    index.remove("f/t.jsonl")
+    assert "A horse." not in held()

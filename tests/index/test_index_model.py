@@ -208,12 +208,15 @@ class World:
             key = self.rng.choice([key for key in texts if marks(texts[key])])
             self.log.append(key)
             own, is_row = marks(texts.pop(key)), bool(index.metadata(key))
+            is_replaced = self.rng.random() < 0.4
+            text = self.line("a.txt") if is_replaced else ""
+            try:
+                index.add(text, key) if is_replaced else index.remove(key)
+            except ValueError as error:
+                assert "only in its original" in str(error) and "DAMAGE" in self.log
+                return
             self.added.pop(key, None)
-            if is_replaced := self.rng.random() < 0.4:
-                index.add(text := self.line("a.txt"), key)
-                self.added[key] = text.encode()
-            else:
-                index.remove(key)
+            self.added |= {key: text.encode()} if is_replaced else {}
         versions = marks(*(x for name, x in gone_before.items() if name.endswith(f"/{key}")))
         elsewhere = [
             x

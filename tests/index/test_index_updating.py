@@ -273,3 +273,12 @@ def test_the_manuals_example_runs(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(page.split("```python")[1].split("```")[0], {})
     assert contents(tmp_path / "restored").keys() == {"notes/a.txt", "records.jsonl"}
+
+
+def test_a_file_with_a_kept_ones_name_gets_its_sources_flags(index, tmp_path):
+    folder = write_files(tmp_path / "f", {"t.csv": "text\nOld.\n", "a.txt": "A dog."})
+    index.update(folder, keep_missing=True)
+    (folder / "t.csv").unlink()
+    index.update(id_column="key")
+    index.update(write_files(folder, {"t.csv": TABLE}))
+    assert index["k1"] == "A dog."

@@ -111,11 +111,10 @@ class Planner:
     def item(self, location: str, given: Flags) -> Item:
         """`given` are flags that override the remembered ones."""
         status, old = self._disk.files[location], self.stored.get(location)
-        if old:
-            name, base, flags = old.name, old.base, old.flags
-        else:
-            name, base = self.name_for(location)
-            flags = next((source.flags for source in self._sources_of(location)), None)
+        name, base = (old.name, old.base) if old else self.name_for(location)
+        flags = (old and old.flags) or {}
+        if not old or old.is_missing:  # it was not there when its source's flags were given
+            flags = flags | next((source.flags for source in self._sources_of(location)), {})
         origin = Origin(
             name,
             base,

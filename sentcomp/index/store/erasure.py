@@ -52,7 +52,7 @@ def erase(change: Change, reason: Named | Pruned | Replaced) -> None:
     """Take content out of the index, and overwrite the bytes that held it.
 
     Raises:
-        ValueError: the replacement is not one that may erase.
+        ValueError: the replacement is not one that may erase, or other rows would be lost.
     """
     catalog = change.catalog
     documents: set[Document] = set()
@@ -65,6 +65,8 @@ def erase(change: Change, reason: Named | Pruned | Replaced) -> None:
                 documents |= own_documents
                 origins |= own_origins
             documents |= set(_older_copies(change, coder, documents))
+            for number in {x.origin for x in documents if x.origin and not x.is_file} - origins:
+                _check_has_all_rows(catalog.origins[number])
         case Pruned(unwanted):
             origins = {each.number for each in unwanted if catalog.origins[each.number].gone}
         case Replaced(old=old, unchanged=unchanged):
@@ -126,6 +128,15 @@ class Names:
         elif isinstance(key, str) and key.endswith("/"):
             origins |= {x.number for x in catalog.origins.values() if x.name.startswith(key)}
         return documents, origins
+
+
+def _check_has_all_rows(table: Origin) -> None:
+    """Its original goes with any row, and after damage it may be the only copy of the others."""
+    if table.is_partial and table.original:
+        raise ValueError(
+            f"{table.name}: some of its rows are only in its original, so nothing was erased; "
+            "extract it and index it again first, or remove the whole table"
+        )
 
 
 def _older_copies(change: Change, coder: Coder, erased: Iterable[Document]) -> Iterator[Document]:
