@@ -324,8 +324,9 @@ class World:
         stored = self.note_run(folder, outcome.err)
         if "--prune" in flags:
             pruned = [x for x in self.left if folder in x.path.parents and not x.is_kept]
-            revived = marks(*self.extract().values()) if self.keeps else set()
-            pruned = [x for x in pruned if not marks(x.content) & revived]
+            visible = self.extract() if self.keeps else {}  # in which a gone file may be again
+            revived = marks(*visible.values())
+            pruned = [x for x in pruned if not self.is_in(visible, x.path, x.content)]
             self.left = [x for x in self.left if x not in pruned]
             elsewhere = self.owed()
             shown |= marks(*(x.content for x in pruned))  # an older export may have these rows too
