@@ -7,7 +7,7 @@ import re
 import sys
 from pathlib import Path
 
-from figures import base, claims, language_model, paper_quick, plots, product, reproduction
+from figures import base, claims, language_model, paper_muon, paper_quick, plots, product, reproduction
 from figures.results import load
 
 from sentcomp.hub.cards import PLOT, Traits, card_plot, model_card
@@ -21,7 +21,7 @@ TRAITS = {
     "small": Traits(has_meaning=True),
     "tiny": Traits(is_uncased=True),
 }
-MODULES = (base, product, reproduction, claims, paper_quick, language_model)
+MODULES = (base, product, reproduction, claims, paper_muon, paper_quick, language_model)
 TABLES = {table.__name__: table for module in MODULES for table in module.TABLES}
 
 
@@ -55,7 +55,7 @@ def main(check: bool) -> None:
         page.write_text(text, "utf-8")
     for size in ("small", "tiny"):
         card_plot(load(size)).savefig(CARDS / f"sentcomp-{size}" / PLOT)
-    for plot in (*plots.PLOTS, *paper_quick.PLOTS):
+    for plot in plots.PLOTS:
         plot().savefig(f"docs/images/{plot.__name__.replace('_', '-')}.png")
 
 

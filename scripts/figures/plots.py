@@ -14,6 +14,11 @@ def fast_by_length() -> Figure:
     return card_plot(load("fast"))
 
 
+def full_size_by_length() -> Figure:
+    names = ("paper-muon", "paper-quick")
+    return plots.accuracy_by_length([(load(x)["test"]["by_length"], x, ".-") for x in names])
+
+
 def corpus_lengths() -> Figure:
     return plots.length_histograms(load("stats"))
 
@@ -54,7 +59,7 @@ def miniature_by_length() -> Figure:
 def accuracy_by_compute() -> Figure:
     figure = plots.new_figure(7, 3.6)
     axes = figure.subplots()
-    for name in ("fast", "paper-quick", "paper"):
+    for name in ("fast", "paper-quick", "paper-muon", "paper"):
         training = load(name)["training"]
         steps, scores = zip(*training["validation_weighted_accuracy"], strict=True)
         flops = [training["flops"] * step / training["steps"] for step in steps]
@@ -65,4 +70,4 @@ def accuracy_by_compute() -> Figure:
     return figure
 
 
-PLOTS = (fast_by_length, corpus_lengths, miniature_grid, miniature_by_length, accuracy_by_compute)
+PLOTS = (fast_by_length, full_size_by_length, corpus_lengths, miniature_grid, miniature_by_length, accuracy_by_compute)

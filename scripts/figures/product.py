@@ -9,7 +9,7 @@ from .results import Rows, load
 
 def runs() -> Rows:
     rows = [["Run", "Parameters", "Steps", "Sentences seen", "Test sentences"]]
-    for name in ("base", "small", "tiny", "fast", "fast-demo", "paper-quick"):
+    for name in ("base", "small", "tiny", "fast", "fast-demo", "paper-muon", "paper-quick"):
         run = load(name)
         training = run["training"]["steps"], run["training"]["sentences"]
         counts = run["model"]["parameters"], *training, run["test"]["sentences"]

@@ -54,7 +54,8 @@ def miniature_controls() -> Rows:
 
 def repeats() -> Rows:
     sweep = load("miniature")
-    counts = {f"`{name}`": load(name)["test"]["wrong_tokens"] for name in ("paper-quick", "fast")}
+    runs = ("paper-muon", "paper-quick", "fast")
+    counts = {f"`{name}`": load(name)["test"]["wrong_tokens"] for name in runs}
     for depth in paper.DEPTHS:
         counts[f"Miniature, ℓ = {depth}"] = cell(sweep, num_hidden_layers=depth)["wrong_tokens"]
     shares = ("repeats", "by_chance", "repeats_earlier")

@@ -13,6 +13,10 @@ def load(name: str) -> Any:
     return json.loads(Path("results", f"{name}.json").read_text("utf-8"))
 
 
+def percentages(scores: JsonObject) -> list[str]:
+    return [f"{100 * scores[key]:.2f}" for key in ("mean_accuracy", "weighted_accuracy")]
+
+
 def condition(run: JsonObject, **wanted: object) -> JsonObject:
     wanted = {"noise": 0, "dtype": "float32", "without_layers": False} | wanted
     return next(each for each in run["conditions"] if wanted.items() <= each.items())
