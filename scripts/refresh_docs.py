@@ -7,7 +7,16 @@ import re
 import sys
 from pathlib import Path
 
-from figures import base, claims, language_model, paper_muon, paper_quick, plots, product, reproduction
+from figures import (
+    base,
+    claims,
+    language_model,
+    paper_muon,
+    paper_quick,
+    plots,
+    product,
+    reproduction,
+)
 from figures.results import load
 
 from sentcomp.hub.cards import PLOT, Traits, card_plot, model_card

@@ -70,4 +70,11 @@ def accuracy_by_compute() -> Figure:
     return figure
 
 
-PLOTS = (fast_by_length, full_size_by_length, corpus_lengths, miniature_grid, miniature_by_length, accuracy_by_compute)
+PLOTS = (
+    fast_by_length,
+    full_size_by_length,
+    corpus_lengths,
+    miniature_grid,
+    miniature_by_length,
+    accuracy_by_compute,
+)

@@ -3,6 +3,8 @@ settings:
   recipe: paper-muon
   tokens_per_batch: 16384
   max_steps: 1500
+  first_length_limit: 48  # a run learns few positions beyond those that it starts with
+  last_length_limit: 96
   muon_rank: null  # on a GPU, whole matrices cost less than finding their strongest directions
   logging_steps: 100
   eval_strategy: "no"

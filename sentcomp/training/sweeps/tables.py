@@ -8,6 +8,7 @@ from ...runtime.output import JsonObject
 from ...runtime.terminal import table
 
 _SYMBOLS = {"num_hidden_layers": "ℓ", "hidden_size": "d", "multiplier": "m"}
+_BESIDE_TOLD_LENGTH = {"the paper's": "paper", "shuffled words": "shuffled_words_told_length"}
 
 
 def _percent(cell: JsonObject, group: str, score: str) -> str:
@@ -52,6 +53,11 @@ def cell_rows(cells: list[JsonObject]) -> list[list[str]]:
         "Exact": ("scores", "exact_match"),
         "Weighted": ("scores", "weighted_accuracy"),
         "told the length": ("told_length", "weighted_accuracy"),
+        **{
+            label: (group, "weighted_accuracy")
+            for label, group in _BESIDE_TOLD_LENGTH.items()
+            if any(group in cell for cell in cells)
+        },
         **{name: (name, "weighted_accuracy") for name in conditions},
         "random tokens": ("random_tokens", "weighted_accuracy"),
         "untrained": ("untrained", "weighted_accuracy"),
