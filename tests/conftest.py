@@ -309,7 +309,7 @@ def index(tiny_base, tmp_path):
 @pytest.fixture
 def run(sentcomp, tiny_base, tmp_path, monkeypatch):
     """A command on the index that the `index` fixture opens, or on the one `at` another path."""
-    monkeypatch.setattr(SentComp, "from_pretrained", lambda *_: tiny_base)  # to save loading it
+    monkeypatch.setattr(SentComp, "from_pretrained", lambda *_, **__: tiny_base)  # saves loading
     monkeypatch.setattr("sentcomp.index.store.model.find_stored", lambda *_: tiny_base)
 
     def command(name, *arguments, at=tmp_path / "a.index"):

@@ -137,7 +137,8 @@ def test_an_index_finds_each_note(candidates, base):
     assert [hits[0].id for hits in found[: len(wanted)]] == wanted
 
 
-def test_a_search_names_the_file_and_the_line(sentcomp, tmp_path):
+def test_a_search_names_the_file_and_the_line(sentcomp, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "notes").mkdir()
     paragraphs = [LONG_SENTENCE, NOTES["baking bread"], NOTES["cost of borrowing"]]
     (tmp_path / "notes/a.md").write_text("\n\n".join(paragraphs))

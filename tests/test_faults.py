@@ -288,7 +288,7 @@ def blame_the_file():
     ],
 )
 def test_running_out_of_memory_gives_one_line(allocate, memory, sentcomp, monkeypatch):
-    monkeypatch.setattr(SentComp, "from_pretrained", lambda *_: allocate())
+    monkeypatch.setattr(SentComp, "from_pretrained", lambda *_, **__: allocate())
     sentcomp("roundtrip", "Hi").fails_with(f"ran out of {memory};")
 
 
@@ -299,6 +299,6 @@ def test_a_model_too_large_to_train_is_told_what_to_lower(sentcomp, tiny_flags, 
 
 def test_only_running_out_of_memory_is_called_that(sentcomp, monkeypatch):
     sentcomp("split", "out of memory.txt").fails_with("no such file")
-    monkeypatch.setattr(SentComp, "from_pretrained", lambda *_: torch.ones(2) @ torch.ones(3))
+    monkeypatch.setattr(SentComp, "from_pretrained", lambda *_, **__: torch.ones(2) @ torch.ones(3))
     with pytest.raises(RuntimeError):
         sentcomp("roundtrip", "Hi")

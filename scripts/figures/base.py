@@ -10,14 +10,6 @@ from .results import Rows, load
 
 _TEACHER_BYTES = 384 * 4
 _OTHER_TEXT = {"sms": "Text messages", "reviews": "Review sentences", "posts": "Posts and emails"}
-_RELEASE_JOBS = {
-    "embed": "`embed`, for each sentence",
-    "to_bytes": "`to_bytes`, for each sentence",
-    "from_bytes": "`from_bytes(check=False)`, for each sentence",
-    "add": "`Index.add` of the book",
-    "query": "One query, with the model loaded",
-    "shell": "`sentcomp search` from the shell",
-}
 
 
 def _wikipedia_and_books() -> JsonObject:
@@ -133,18 +125,6 @@ def base_peak() -> Rows:
     return peak_rows(load("base-bench"))
 
 
-def base_release() -> Rows:
-    run = load("base-release")
-    rows = [["Milliseconds", "Today", "Release 2", "Ratio", "Range"]]
-    for job, title in _RELEASE_JOBS.items():
-        own = run["jobs"][job]
-        times = [f"{1000 * x:,.{2 if x < 0.02 else 0}f}" for x in own["seconds"].values()]
-        spread = "{:.1f} to {:.1f}".format(*own["ratio_range"])
-        rows.append([title, *times, f"{own['ratio']:.1f}×", spread])
-    memory = [f"{x:,}" for x in run["shell_megabytes"].values()]
-    return [*rows, ["Its peak memory, in MB", *memory, "", ""]]
-
-
 def base_damage() -> Rows:
     run = load("base-damage")
     rows = [[f"{run['records']:,} records", "A wrong text", "An error", "The right text"]]
@@ -179,6 +159,6 @@ def index_bench() -> Rows:
 
 TABLES = (
     *(headline, base_sizes, base_other_text, base_coders, base_similarity, base_retrieval),
-    *(base_joined, search_trial, base_damage, base_peak, base_release),
+    *(base_joined, search_trial, base_damage, base_peak),
     *(base_guesses, base_bench, base_finetune, index_sizes, index_bench),
 )
