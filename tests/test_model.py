@@ -315,7 +315,7 @@ def test_bad_input_is_named():
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"hidden_size": 100}, "hidden_size 100 is not a multiple of num_attention_heads 12"),
+        ({"hidden_size": 100}, "hidden_size 100 is not a multiple of num_attention_heads 16"),
         ({"multiplier": 0}, "multiplier is 0"),
         ({"position_encoding": "rotary"}, "choose one of"),
         ({"position_encoding": "binding"}, "needs an embedding_size"),

@@ -18,7 +18,8 @@ from sentcomp.sources import finding
 def prepare(tmp_path, sentcomp, tokenizer_folder):
     def run(*names, out="out", **options):
         options = {"out": tmp_path / out, "tokenizer": tokenizer_folder} | options
-        outcome = sentcomp("prepare", *names, *flags(**options))
+        spelt = {key.replace("_", "-"): value for key, value in options.items()}
+        outcome = sentcomp("prepare", *names, *flags(**spelt))
         assert outcome.code == 0, outcome.err
         dataset = PreparedDataset.find(tmp_path / out)
         return {split: dataset.split(split).to_dict() for split in SPLITS}, dataset.manifest

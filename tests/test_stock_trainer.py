@@ -82,7 +82,7 @@ def test_it_trains_evaluates_predicts_and_resumes(new_model, trainer_for, data, 
         assert scores[f"eval_{key}"] == predicted.metrics[f"test_{key}"]
 
 
-def test_it_stops_early_and_keeps_the_best_checkpoint(new_model, trainer_for):
+def test_it_stops_early_and_keeps_the_best_checkpoint(new_model, trainer_for, tmp_path):
     each_step = {"eval_strategy": "steps", "eval_steps": 1, "save_steps": 1}
     trainer = trainer_for(
         new_model(),
@@ -94,10 +94,14 @@ def test_it_stops_early_and_keeps_the_best_checkpoint(new_model, trainer_for):
     )
     trainer.train()
     losses = [x["eval_loss"] for x in trainer.state.log_history if "eval_loss" in x]
-    assert len(losses) < 50 and losses[-1] > min(losses)
+    assert len(losses) == losses.index(min(losses)) + 3 < 50
     assert trainer.evaluate()["eval_loss"] == pytest.approx(min(losses))
-    best = trainer_for(AutoModel.from_pretrained(trainer.state.best_model_checkpoint))
-    assert best.evaluate()["eval_loss"] == pytest.approx(min(losses))
+    best, last = (
+        AutoModel.from_pretrained(tmp_path / f"checkpoint-{step}").state_dict()
+        for step in (len(losses) - 2, len(losses))
+    )
+    torch.testing.assert_close(trainer.model.state_dict(), best, atol=0, rtol=0)
+    assert any((best[name] != last[name]).any() for name in best)
 
 
 @pytest.mark.parametrize("concatenated", [True, False])
