@@ -1,5 +1,6 @@
 """`sentcomp search`: finding its index and its query, and what it prints."""
 
+import functools
 import json
 import os
 import re
@@ -143,7 +144,10 @@ def test_watching_follows_a_folder_and_a_file_that_is_replaced(base, tmp_path):
             time.sleep(0.1)
 
     command = [sys.executable, "-m", "sentcomp", "index", "f", "alone.txt", "--out", "a.index"]
-    with subprocess.Popen([*command, "--watch"], cwd=tmp_path, stderr=subprocess.PIPE) as watcher:
+    # Tests that run in the background ignore Ctrl-C, and the watcher would inherit that.
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "preexec_fn": heed}
+    with subprocess.Popen([*command, "--watch"], **options) as watcher:
         try:
             assert comes_to_hold({"f/a.txt": "One.", "alone.txt": "Two."})
             for text in ("Three.", "Four."):
