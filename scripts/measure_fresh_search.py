@@ -8,7 +8,7 @@ import os
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from sentcomp import Index
@@ -31,7 +31,7 @@ def walk(folder: str | Path) -> None:
         walk(entry.path) if entry.is_dir() else entry.stat()
 
 
-def medians(jobs: dict[str, Callable[[], object]]) -> dict[str, float]:
+def medians(jobs: Mapping[str, Callable[[], object]]) -> dict[str, float]:
     """In seconds. The jobs take turns."""
     seconds: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(TURNS):

@@ -214,7 +214,7 @@ class Destination:
         files = {path.relative_to(folder).as_posix(): path for path in paths}
         held = self._api.list_repo_files(self.repo_id, repo_type=repo_type, revision=self._revision)
         stale = set(filter_repo_objects(held, allow_patterns=_STALE[repo_type])) - files.keys()
-        operations = [
+        operations: list[CommitOperationAdd | CommitOperationDelete] = [
             *map(CommitOperationDelete, sorted(stale)),
             *(CommitOperationAdd(name, path) for name, path in files.items()),
         ]

@@ -5,7 +5,9 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from io import BufferedReader
 from pathlib import Path
+from typing import cast
 
 import pyarrow as pa
 from datasets import Dataset
@@ -52,7 +54,7 @@ def data_digests(data: Data) -> list[str]:
         recorded = data.manifest["tokenizer"]["fingerprint"]
         known = known_fingerprints(load_tokenizer(data.folder / TOKENIZER_FOLDER))
         by_text = [f"{text}-{tokenizer}" for tokenizer in (recorded, *known)]
-        if "rest_digest" not in data.manifest["splits"]["train"]:  # release 1 prepared it
+        if "rest_digest" not in data.manifest["splits"]["train"]:  # as 0.1 prepared it
             return by_text
         every_split = json.dumps(data.manifest["splits"], sort_keys=True)
         return [f"{hashlib.sha256(every_split.encode()).hexdigest()[:16]}-{recorded}", *by_text]
@@ -60,7 +62,7 @@ def data_digests(data: Data) -> list[str]:
     for source in data:
         if isinstance(source, LocalSource):
             with source.file.open_stored() as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())  # type: ignore[arg-type]
+                digest.update(hashlib.file_digest(cast(BufferedReader, file), "sha256").digest())
         else:
             digest.update(source.name.encode())
     return [digest.hexdigest()[:16]]

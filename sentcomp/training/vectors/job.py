@@ -45,10 +45,11 @@ def vector_trainer(
     **arguments: object,
 ) -> VectorTrainer:
     """The kind of trainer that the options ask for. `arguments` are `Trainer`'s."""
-    kind, model = FactoredTrainer if options.gated_positions else VectorTrainer, start.model
+    kind = FactoredTrainer if options.gated_positions else VectorTrainer
+    model: torch.nn.Module = start.model
     if isinstance(batches, RowBatches):
-        counts = torch.from_numpy(batches.sentences.token_counts(model.config.vocab_size))
-        kind, model = RowTrainer, RowModel(model, options.code_size, counts)
+        counts = torch.from_numpy(batches.sentences.token_counts(start.model.config.vocab_size))
+        kind, model = RowTrainer, RowModel(start.model, options.code_size, counts)
     parts = {"model": model, "train_dataset": batches, "processing_class": start.tokenizer}
     return kind(options, safeguards, steps_per_epoch, **parts, **arguments)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from transformers.models.bert.modeling_bert import BertLayer
+from transformers.models.bert.modeling_bert import BertLayer, BertOutput, BertSelfOutput
 
 from ...modeling_design import IGNORED_LABEL
 from ...modeling_layers import unit_rms
@@ -48,7 +48,7 @@ def _apply(layer: BertLayer, own: Tensor, hidden: Tensor, at: _Places, means: Me
     def by_head(states: Tensor) -> Tensor:
         return states.unflatten(2, (attention.num_attention_heads, -1)).transpose(1, 2)
 
-    def end_block(output: nn.Module, branch: Tensor, residual: Tensor) -> Tensor:
+    def end_block(output: BertSelfOutput | BertOutput, branch: Tensor, residual: Tensor) -> Tensor:
         summed = residual + output.dropout(output.dense(branch))
         summed, means[output.dense] = _centred(summed, at.is_real)
         return output.LayerNorm(summed)
@@ -81,13 +81,13 @@ class RowModel(nn.Module):
         multiplier = torch.tensor(start.config.multiplier or limit)
         self.multiplier = nn.Buffer(multiplier, persistent=False)
         with torch.no_grad():
-            self.encoder.layers[-1].output.LayerNorm.weight.fill_(_VECTOR_SCALE)
+            self.encoder.in_order[-1].output.LayerNorm.weight.fill_(_VECTOR_SCALE)
             self.length_head.weight.zero_()
             for side in (self.encoder, self.decoder):
-                units = side.layers[0].intermediate.dense
+                units = side.in_order[0].intermediate.dense
                 units.weight.normal_(std=_UNIT_SPREAD / width**0.5)
                 units.bias.fill_(_UNIT_MEAN)
-        for layer in (*self.encoder.layers, *self.decoder.layers):
+        for layer in (*self.encoder.in_order, *self.decoder.in_order):
             for output in (layer.attention.output, layer.output):
                 output.dense.bias.requires_grad_(False)  # centring would cancel it
 
@@ -181,7 +181,7 @@ class RowModel(nn.Module):
 
         The head's rows span only `code_size` + 1 dimensions, so it works in a basis of those.
         """
-        gain = self.decoder.layers[-1].output.LayerNorm.weight[:, None]
+        gain = self.decoder.in_order[-1].output.LayerNorm.weight[:, None]
         basis = torch.linalg.qr(F.pad(gain * self.down, (0, 1), value=1.0)).Q
         model = copy.deepcopy(ordinary)
         parts = cast(PaperAutoencoder, model.autoencoder)
