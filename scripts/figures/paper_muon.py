@@ -51,7 +51,7 @@ def full_size() -> Rows:
 def small_budget() -> Rows:
     groups = ("told_length", "shuffled_words_told_length", "random_tokens_told_length", "paper")
     rows = [["Mean / weighted", "Ours", "Shuffled words", "Random tokens", "The paper"]]
-    for cell in (cell for cell in load("paper-claims")["cells"] if "scores" in cell):
+    for cell in load("paper-claims")["cells"]:
         rows.append([cell["name"], *(" / ".join(percentages(cell[group])) for group in groups)])
     return rows
 

@@ -15,7 +15,7 @@ def _as_lines(strings: pa.Array) -> pa.Buffer:
 
 
 class SplitChecksums:
-    """`text_digest` is of the text alone, as release 1 wrote it. `rest_digest` is of the rest."""
+    """`text_digest` is of the text alone, as 0.1 wrote it. `rest_digest` is of the rest."""
 
     def __init__(self) -> None:
         self._text = hashlib.sha256()

@@ -58,7 +58,7 @@ def weights_fingerprints(tensors: Iterable[np.ndarray], partners: Sequence[str])
 
 
 def tokenizer_fingerprints(tokenizer: Tokenizer) -> list[str]:
-    """Every value by which a saved file may name this tokenizer: today's, then release 1's."""
+    """Every value by which a saved file may name this tokenizer: today's, then that of 0.1."""
     return [tokenizer_fingerprint(tokenizer), _release_1_fingerprint(tokenizer)]
 
 
@@ -76,7 +76,7 @@ def tokenizer_fingerprint(tokenizer: Tokenizer) -> str:
 
 
 def _release_1_fingerprint(tokenizer: Tokenizer) -> str:
-    """Release 1 hashed the library's serialisation, so this rebuilds that as it was then."""
+    """Version 0.1 hashed the library's serialisation, so this rebuilds that as it was then."""
     state = json.loads(tokenizer.to_str())
     parts = [_release_1_form(state[key]) for key in ("normalizer", "pre_tokenizer", "model")]
     vocabulary = sorted(tokenizer.get_vocab().items())
