@@ -125,7 +125,8 @@ class RowModel(nn.Module):
         ends = lengths.cumsum(1)
         starts = ends - lengths
         is_member = (starts[..., None] <= columns) & (columns < ends[..., None])
-        is_real, slots = is_member.max(1)  # (rows, row_length); padding is given the first slot
+        is_real = columns < ends[:, -1:]  # (rows, row_length)
+        slots = (ends[..., None] <= columns).sum(1) * is_real  # padding is given the first
         places = columns - starts.gather(1, slots)
         tokens = _Places(is_real, is_member.take_along_dim(slots[..., None], 1))
         leaders = _Places(lengths > 0, is_member)
