@@ -22,11 +22,11 @@ lint: .venv/installed-dev
 
 pytest: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 --dist worksteal \
-		--ignore tests/test_core_builds.py
+		--ignore tests/records/test_core_builds.py
 
 # The core for Arm and under sanitizers. docs/core.md lists the tools that these need.
 test-builds: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 tests/test_core_builds.py
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 tests/records/test_core_builds.py
 
 # Needs Clang with libFuzzer.
 FUZZ_SECONDS ?= 600
@@ -37,7 +37,7 @@ fuzz: .venv/installed-dev
 	CXX=clang++ $(BIN)/cmake -DCMAKE_CXX_FLAGS="$(FUZZ_FLAGS)" \
 		-S core -B build/fuzz -DSENTCOMP_MODULE=OFF -DSENTCOMP_FUZZER=ON
 	$(BIN)/cmake --build build/fuzz
-	$(BIN)/python tests/core_files.py $(FUZZ_MODEL) build/fuzz/model
+	$(BIN)/python tests/support/core_files.py $(FUZZ_MODEL) build/fuzz/model
 	mkdir -p build/fuzz/corpus
 	SENTCOMP_ARRAY_FILE=build/fuzz/model build/fuzz/fuzzer -max_total_time=$(FUZZ_SECONDS) \
 		-max_len=48 -artifact_prefix=build/fuzz/ build/fuzz/corpus

@@ -1,13 +1,6 @@
 import gc
-import json
-import multiprocessing
 import os
-import random
 import shutil
-import subprocess
-import sys
-from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 import torch
@@ -22,117 +15,9 @@ from sentcomp.hub import export
 from sentcomp.hub.onnx_file import write_onnx_encoder
 from sentcomp.runtime.bundled import DEFAULT_MODEL
 from sentcomp.training import arguments as run_arguments
-
-ROOT = Path(__file__).parents[1]
-CHROMIUM = next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
-# How far a number of the core's vectors, which have unit RMS, may be from torch's.
-CORE_ROUNDING = 5e-3
-WORDS = """
-the a old young red quiet ferry dog river doctor garden storm window letter horse market
-left saw crossed found opened watched followed carried near under after before with and
-slowly again today never north south home away
-""".split()
-TINY_RECIPE = {
-    "base": "fast",
-    "hidden_size": 96,
-    "decoder_hidden_size": 32,
-    "intermediate_size": 32,
-    "embedding_size": 6,
-    "max_position_embeddings": 32,
-    "num_sampled_tokens": 16,
-    "tokens_per_batch": 128,
-    "max_steps": 12,
-    "warmup_steps": 2,
-    "logging_steps": 1,
-    "save_steps": 4,
-    "eval_steps": 1000,
-    "max_test_sentences": 100,
-    "threads": 1,
-}
-TINY_CAUSAL_RECIPE = {
-    "base": "base",
-    "hidden_size": 16,
-    "max_position_embeddings": 24,
-    "encoder_hidden_size": 32,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 2,
-    "intermediate_size": 48,
-    "teacher_layers": [0],
-    "teacher_sentences": 1000,
-    "encoder_steps": 30,
-    "encoder_tokens_per_batch": 256,
-    "encoder_learning_rate": 3e-3,
-    "decoder_hidden_size": 32,
-    "num_decoder_layers": 2,
-    "num_decoder_heads": 2,
-    "decoder_intermediate_size": 48,
-    "embedding_size": 24,
-    "num_common_tokens": 16,
-    "token_block_size": 16,
-    "max_steps": 60,
-    "tokens_per_batch": 256,
-    "warmup_steps": 2,
-    "logging_steps": 5,
-    "save_steps": 1000,
-    "max_test_sentences": 100,
-    "bf16": False,
-    "threads": 1,
-}
-
-
-class Outcome(NamedTuple):
-    code: int
-    out: str
-    err: str
-
-    def fails_with(self, *phrases):
-        """One line of error that holds every phrase, and a non-zero exit."""
-        errors = [line for line in self.err.splitlines() if line.startswith("sentcomp: error: ")]
-        assert self.code != 0 and len(errors) == 1 and "Traceback" not in self.err, self
-        assert self.err.splitlines()[-1] == errors[0]
-        for phrase in phrases:
-            assert phrase in errors[0]
-
-
-def make_sentences(count, seed=0):
-    rng = random.Random(seed)
-    drawn = (rng.choices(WORDS, k=rng.randint(4, 12)) for _ in range(count))
-    return [" ".join(words).capitalize() + "." for words in drawn]
-
-
-def write_documents(path, documents, sentences_each, seed=0):
-    texts = (" ".join(make_sentences(sentences_each, seed + n)) for n in range(documents))
-    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
-    return path
-
-
-def flags(**values):
-    return [word for key, value in values.items() for word in (f"--{key}", str(value))]
-
-
-def python(*arguments, env=None, check=True, **options):
-    done = subprocess.run(
-        [sys.executable, *map(str, arguments)],
-        env=os.environ | (env or {}),
-        capture_output=True,
-        text=True,
-        timeout=600,
-        **options,
-    )
-    assert not check or done.returncode == 0, done.stderr
-    return done
-
-
-def exit_code_in_fork(*arguments):
-    """Runs the command line in a copy of this process, which has no libraries left to import."""
-    words = list(map(str, arguments))
-    child = multiprocessing.get_context("fork").Process(target=cli.main, args=[words])
-    child.start()
-    child.join(600)
-    child.kill()
-    return child.exitcode
+from support.commands import Outcome, flags
+from support.models import TINY_CAUSAL_RECIPE, TINY_RECIPE
+from support.text import WORDS, write_documents
 
 
 def pytest_collection_finish():

@@ -1,4 +1,4 @@
-// The file that `tests/core_files.py` writes. For each array it has a line, with its name, type,
+// The file that `tests/support/core_files.py` writes. For each array it has a line, with its name, type,
 // number of axes and sizes, and then its bytes.
 #pragma once
 

@@ -11,9 +11,9 @@ import time
 from pathlib import Path
 
 import pytest
-from index_kit import SENTENCES, STORY, pdf_of, write_files
 
 from sentcomp import Index, cli
+from support.index_kit import SENTENCES, STORY, pdf_of, write_files
 
 CODE = "".join(f"    step_{n}(state)\n" for n in range(12))
 FILES = {

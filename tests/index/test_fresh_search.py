@@ -7,12 +7,12 @@ import shutil
 from datetime import datetime
 
 import pytest
-from conftest import make_sentences
-from index_kit import SENTENCES, STORY, contents, pdf_of, write_files
 
 from sentcomp import Index
 from sentcomp.index.query import fresh_passages
 from sentcomp.index.query import search as searching
+from support.index_kit import SENTENCES, STORY, contents, pdf_of, write_files
+from support.text import make_sentences
 
 NOTES = {
     "boiler.md": "# Boiler\n\nThe engineer services it in March.\n",

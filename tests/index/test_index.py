@@ -7,8 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import flags
-from index_kit import SENTENCES, STORY, sql
 
 from sentcomp import Index, SentComp
 from sentcomp.evaluation import index_bench
@@ -20,6 +18,8 @@ from sentcomp.index.query.view import View
 from sentcomp.index.store import blocks, changes, coding, database
 from sentcomp.records.scan import scan
 from sentcomp.reporting.speed import format_index_bench
+from support.commands import flags
+from support.index_kit import SENTENCES, STORY, sql
 
 
 def test_documents_come_back_by_their_ids(index, tiny_base, monkeypatch):

@@ -6,11 +6,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
-from index_kit import STORY, contents, flip_in, write_files
 
 from sentcomp import Index
 from sentcomp.runtime import terminal
+from support.index_kit import STORY, contents, flip_in, write_files
+from support.paths import ROOT
 
 PROJECT = {
     ".gitignore": "node_modules/\n*.log\n",

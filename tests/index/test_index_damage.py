@@ -6,10 +6,10 @@ import shutil
 import signal
 
 import pytest
-from index_kit import SENTENCES, STORY, contents, flip, flip_in, write_files
 
 from sentcomp import Index
 from sentcomp.index.store import coding
+from support.index_kit import SENTENCES, STORY, contents, flip, flip_in, write_files
 
 FIVE = {f"{n}.txt": " ".join(SENTENCES[9 * n : 9 * n + 3 * n + 1]).encode() for n in range(4)}
 FIVE["t.csv"] = b"text\nA dog.\n"

@@ -8,14 +8,14 @@ import shutil
 import sys
 
 import pytest
-from conftest import ROOT
-from index_kit import SENTENCES, contents, flip_in, pdf_of, write_files
 
 from sentcomp import Index
 from sentcomp.index.folders import reading
 from sentcomp.index.store import entries
 from sentcomp.sources import finding, limits
 from sentcomp.sources.options import ReadOptions
+from support.index_kit import SENTENCES, contents, flip_in, pdf_of, write_files
+from support.paths import ROOT
 
 PICTURE = base64.b64encode(random.Random(0).randbytes(9000)).decode()
 PAGE = f"""<html><head><title>Ferries</title>

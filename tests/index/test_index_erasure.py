@@ -6,8 +6,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
-from index_kit import (
+
+from sentcomp import Index
+from support.index_kit import (
     STORY,
     contents,
     flip_in,
@@ -16,8 +17,7 @@ from index_kit import (
     rival,
     write_files,
 )
-
-from sentcomp import Index
+from support.paths import ROOT
 
 PICTURE = b"\x89PNG\r\n\x1a\n" + bytes(20)
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from index_kit import FILES, SENTENCES, STORY, contents, write_files
 
 from sentcomp import Index
 from sentcomp.index.store import changes
 from sentcomp.index.store.entries import Origin
+from support.index_kit import FILES, SENTENCES, STORY, contents, write_files
 
 NOTES = {"a.txt": b"The dog left.", "b.txt": b"A horse saw the river.", "sub/c.txt": b"A ferry."}
 TABLE = "n,text,team\r\n1,A dog.,red\r\n2,A horse.,blue\r\n"

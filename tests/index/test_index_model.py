@@ -14,7 +14,10 @@ import shutil
 from typing import NamedTuple
 
 import pytest
-from index_kit import (
+
+from sentcomp import Index
+from sentcomp.index.store import blocks, changes, coding
+from support.index_kit import (
     SENTENCES,
     blobs_of,
     contents,
@@ -26,9 +29,6 @@ from index_kit import (
     rival,
     write_files,
 )
-
-from sentcomp import Index
-from sentcomp.index.store import blocks, changes, coding
 
 NAMES = [f"{x}{y}" for x in ("", "x/") for y in ("a.txt", "b.htm", "c.log", "t.jsonl", "u.jsonl")]
 SHARED = {"LICENSE": b"Permission is granted.", "NOTICE": b"All rights reserved."}

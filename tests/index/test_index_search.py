@@ -12,13 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT
-from index_kit import SENTENCES, STORY, contents, flip_in, write_files
 
 from sentcomp import Index
 from sentcomp.index import Hit
 from sentcomp.index.store import blocks
 from sentcomp.index.text.passages import passages
+from support.index_kit import SENTENCES, STORY, contents, flip_in, write_files
+from support.paths import ROOT
 
 VALUES = [0, 1, 1.0, 2.5, -3, 2**60, 2**60 + 1, True, False, None, "", "1", "app", "x' OR 1=1 --"]
 KEYS = ["team", "a.b", "'); DROP TABLE blocks; --"]

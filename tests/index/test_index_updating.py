@@ -11,8 +11,6 @@ import time
 from pathlib import Path, PureWindowsPath
 
 import pytest
-from conftest import ROOT
-from index_kit import SENTENCES, STORY, contents, in_child, sql, write_files
 
 from sentcomp import Index
 from sentcomp.index import nearest_index
@@ -20,6 +18,8 @@ from sentcomp.index.folders.survey import survey
 from sentcomp.index.store import blocks, coding, database, passes
 from sentcomp.index.store.entries import Kind
 from sentcomp.index.text import cutting
+from support.index_kit import SENTENCES, STORY, contents, in_child, sql, write_files
+from support.paths import ROOT
 
 TABLE = "key,text\nk1,A dog.\n"
 KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n" + "A" * 70 + "\n"

@@ -8,12 +8,11 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
-from index_kit import contents, flip_in, in_child, killed, legible_bytes, sql, write_files
 
 from sentcomp import Index
+from support.index_kit import contents, flip_in, in_child, killed, legible_bytes, sql, write_files
+from support.paths import RELEASED
 
-RELEASED = ROOT / "tests/released"
 EXPECTED = json.loads((RELEASED / "expected-2.json").read_text("utf-8"))["index"]
 DOCUMENTS = EXPECTED["documents"]
 SECOND = json.loads((RELEASED / "documents.json").read_text("utf-8"))

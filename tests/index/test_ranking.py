@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from index_kit import SENTENCES
 
 from sentcomp import Index
 from sentcomp.index.query.parsing import Query
 from sentcomp.index.query.ranking import Corpus, Limits, shortlist
 from sentcomp.index.query.reranking import rerank
 from sentcomp.index.store.entries import Searchable
+from support.index_kit import SENTENCES
 
 EVERYDAY = [
     "We brought home a puppy from the shelter on Saturday.",

@@ -4,7 +4,6 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from conftest import ROOT, make_sentences
 from langchain_core.documents import Document
 from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_core.indexing import InMemoryRecordManager, index
@@ -12,6 +11,8 @@ from langchain_tests.integration_tests.vectorstores import VectorStoreIntegratio
 
 from sentcomp import Index
 from sentcomp.integrations.langchain import SentCompVectorStore
+from support.paths import ROOT
+from support.text import make_sentences
 
 pytestmark = pytest.mark.anyio
 

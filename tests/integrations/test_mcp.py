@@ -8,11 +8,12 @@ import sys
 
 import psutil
 import pytest
-from conftest import ROOT, make_sentences
 from mcp import Client, StdioServerParameters
 
 from sentcomp import Index
 from sentcomp.index.query.texts import Texts
+from support.paths import ROOT
+from support.text import make_sentences
 
 pytestmark = pytest.mark.anyio
 

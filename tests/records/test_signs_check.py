@@ -5,9 +5,9 @@ import random
 
 import numpy as np
 import pytest
-from conftest import make_sentences
 
 from sentcomp.records.framing import as_segmented
+from support.text import make_sentences
 
 
 def text_or_none(base, record, check):

@@ -9,8 +9,15 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
-from conftest import flags
-from document_kit import (
+
+from sentcomp.data_prep.dataset import PreparedDataset
+from sentcomp.index.text.base64_text import base64_spans
+from sentcomp.sources.documents import read_document
+from sentcomp.sources.documents.isolation import isolated
+from sentcomp.sources.finding import local_source
+from sentcomp.sources.options import ReadOptions
+from support.commands import flags
+from support.document_kit import (
     PASSWORD,
     PICTURE,
     WORD_NAMESPACES,
@@ -28,13 +35,6 @@ from document_kit import (
     xlsx,
     zipped,
 )
-
-from sentcomp.data_prep.dataset import PreparedDataset
-from sentcomp.index.text.base64_text import base64_spans
-from sentcomp.sources.documents import read_document
-from sentcomp.sources.documents.isolation import isolated
-from sentcomp.sources.finding import local_source
-from sentcomp.sources.options import ReadOptions
 
 LETTERS = Path(__file__).parents[1] / "documents"
 LETTER = [

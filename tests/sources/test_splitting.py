@@ -4,11 +4,11 @@ from pathlib import Path
 
 import nltk
 import pytest
-from conftest import make_sentences
 
 from sentcomp.sources.sentences import cut_at_sentences, load_splitter, split_sentences
+from support.text import make_sentences
 
-CASES = [json.loads(line) for line in (Path(__file__).parents[1] / "splitting.jsonl").open()]
+CASES = [json.loads(line) for line in (Path(__file__).parent / "splitting.jsonl").open()]
 PROSE = [
     "The ferry left the harbour a little after six, and by the time it had rounded the point the "
     "rain had stopped.",
