@@ -1,4 +1,4 @@
-"""What release 1 wrote still loads, scores and resumes. See released/README.md."""
+"""What version 0.1 wrote still loads, scores and resumes. See tests/released/README.md."""
 
 import json
 import shutil
@@ -16,7 +16,7 @@ from sentcomp.data_prep.tokenization import fingerprint, known_fingerprints
 from support.commands import flags
 from support.paths import RELEASED
 
-EXPECTED = json.loads((RELEASED / "expected.json").read_text("utf-8"))
+EXPECTED = json.loads((RELEASED / "expected-0.1.json").read_text("utf-8"))
 SENTENCES = EXPECTED["sentences"]
 DESIGNS = ["paper", "binding", "packing"]
 DTYPES = ["float32", "float16", "int8"]
@@ -41,6 +41,9 @@ def copy(tmp_path):
         folder = shutil.copytree(RELEASED / name, tmp_path / name)
         if name.startswith("lm"):
             shutil.copytree(RELEASED / "binding", folder / "encoder")
+        elif name in DESIGNS:  # every checkpoint held this same code, which is stored once
+            for code in (RELEASED / "stopped/checkpoint-10").glob("*.py"):
+                shutil.copy(code, folder)
         return folder
 
     return make

@@ -1,4 +1,4 @@
-"""What releases 2 and 3 wrote still opens: vectors, records, indexes. See released/README.md."""
+"""What 0.2 and 0.3 wrote still opens: vectors, records, indexes. See tests/released/README.md."""
 
 import gzip
 import json
@@ -10,7 +10,7 @@ import pytest
 from sentcomp import Index, SentComp
 from support.paths import RELEASED
 
-EXPECTED = json.loads((RELEASED / "expected-2.json").read_text("utf-8"))
+EXPECTED = json.loads((RELEASED / "expected-0.2.json").read_text("utf-8"))
 MODELS = {"sentcomp-base": "sentcomp-base", "fine-tuned": RELEASED / "fine-tuned"}
 
 
@@ -59,7 +59,7 @@ def test_an_index_of_every_kind_of_source_opens_whole(sentcomp, base, tmp_path):
 
 def test_an_index_of_format_2_opens_whole(sentcomp, base, tmp_path):
     path = shutil.copy(RELEASED / "format-2.index", tmp_path)
-    expected = json.loads((RELEASED / "expected-3.json").read_text("utf-8"))
+    expected = json.loads((RELEASED / "expected-0.3.json").read_text("utf-8"))
     meters = [[503 + number, f"Water meter {number}."] for number in range(520)]
     with Index(path, base) as index:
         assert list(index) == [key for key, _ in expected["documents"] + meters]

@@ -13,7 +13,7 @@ from sentcomp import Index
 from support.index_kit import contents, flip_in, in_child, killed, legible_bytes, sql, write_files
 from support.paths import RELEASED
 
-EXPECTED = json.loads((RELEASED / "expected-2.json").read_text("utf-8"))["index"]
+EXPECTED = json.loads((RELEASED / "expected-0.2.json").read_text("utf-8"))["index"]
 DOCUMENTS = EXPECTED["documents"]
 SECOND = json.loads((RELEASED / "documents.json").read_text("utf-8"))
 

@@ -45,7 +45,7 @@ def test_the_docs_read_the_results_that_name_the_bundled_weights(size, models):
     assert recorded(size)["model"]["weights"] in models[size].tokens.known_fingerprints
 
 
-def test_smalls_results_keep_release_1s_fingerprint_and_its_file_is_small(codec):
+def test_smalls_results_keep_the_fingerprint_of_0_1_and_its_file_is_small(codec):
     assert recorded("small")["model"]["weights"] == codec.tokens.known_fingerprints[-1]
     assert (PRETRAINED / "sentcomp-small/model.safetensors").stat().st_size <= 25_000_000
 
