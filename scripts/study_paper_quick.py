@@ -19,8 +19,8 @@ import torch
 
 from sentcomp import SentComp
 from sentcomp.data_prep.dataset import PreparedDataset, sample_texts
-from sentcomp.evaluation.examples import round_trip
-from sentcomp.evaluation.scoring import shuffled_words
+from sentcomp.evaluation.controls import shuffled_words
+from sentcomp.evaluation.round_trips import round_trip
 from sentcomp.hub.export import run_results
 from sentcomp.modeling_pooled import PooledAutoencoder
 from sentcomp.runtime.output import JsonObject

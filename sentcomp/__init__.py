@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .codec import SentComp
     from .configuration import SentCompConfig
     from .data_prep.collator import DataCollatorForReconstruction
-    from .evaluation.accuracy import compute_metrics, predicted_tokens
+    from .evaluation.reconstruction.accuracy import compute_metrics, predicted_tokens
     from .index import Index
     from .lm.text import SentenceLM
     from .modeling_paper import PaperAutoencoder
@@ -45,8 +45,8 @@ _MODULE_OF = {
     "SentCompConfig": "configuration",
     "SentCompForReconstruction": "modeling_sentcomp",
     "SentenceLM": "lm.text",
-    "compute_metrics": "evaluation.accuracy",
-    "predicted_tokens": "evaluation.accuracy",
+    "compute_metrics": "evaluation.reconstruction.accuracy",
+    "predicted_tokens": "evaluation.reconstruction.accuracy",
     "register_design": "modeling_registry",
     "train": "training.launch",
 }

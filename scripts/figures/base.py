@@ -2,8 +2,12 @@
 
 import numpy as np
 
-from sentcomp.reporting.records import guess_rows, mean_ndcg, retrieval_rows, size_rows
-from sentcomp.reporting.speed import bench_rows, index_bench_rows, peak_rows
+from sentcomp.evaluation.guesses import guess_rows
+from sentcomp.evaluation.record_sizes import size_rows
+from sentcomp.evaluation.retrieval import mean_ndcg, retrieval_rows
+from sentcomp.evaluation.speed.index import index_bench_rows
+from sentcomp.evaluation.speed.models import bench_rows
+from sentcomp.evaluation.speed.peak import peak_rows
 from sentcomp.runtime.output import JsonObject
 
 from .results import Rows, load

@@ -3,9 +3,11 @@
 from matplotlib.figure import Figure
 
 from sentcomp.evaluation import paper
-from sentcomp.evaluation.scoring import LengthScore
+from sentcomp.evaluation.corpus import length_histograms
+from sentcomp.evaluation.figure import new_figure
+from sentcomp.evaluation.reconstruction.plot import accuracy_by_length
+from sentcomp.evaluation.reconstruction.scoring import LengthScore
 from sentcomp.hub.cards import card_plot
-from sentcomp.reporting import plots
 
 from .results import accuracy_given_length, cell, load
 
@@ -16,17 +18,17 @@ def fast_by_length() -> Figure:
 
 def full_size_by_length() -> Figure:
     names = ("paper-muon", "paper-quick")
-    return plots.accuracy_by_length([(load(x)["test"]["by_length"], x, ".-") for x in names])
+    return accuracy_by_length([(load(x)["test"]["by_length"], x, ".-") for x in names])
 
 
 def corpus_lengths() -> Figure:
-    return plots.length_histograms(load("stats"))
+    return length_histograms(load("stats"))
 
 
 def miniature_grid() -> Figure:
     sweep = load("miniature")
     depths, multipliers, widths = sweep["axes"].values()
-    figure = plots.new_figure(9, 3.1)
+    figure = new_figure(9, 3.1)
     for axes, width in zip(figure.subplots(1, len(widths), sharey=True), widths, strict=True):
         for multiplier in multipliers:
             scores = [
@@ -53,11 +55,11 @@ def miniature_by_length() -> Figure:
             for length, sentences, accuracy in points
         ]
         curves.append((rows, f"ℓ = {depth}", ".-"))
-    return plots.accuracy_by_length(curves)
+    return accuracy_by_length(curves)
 
 
 def accuracy_by_compute() -> Figure:
-    figure = plots.new_figure(7, 3.6)
+    figure = new_figure(7, 3.6)
     axes = figure.subplots()
     for name in ("fast", "paper-quick", "paper-muon", "paper"):
         training = load(name)["training"]

@@ -1,8 +1,8 @@
 """The other models' tables in docs/results.md."""
 
 from sentcomp.evaluation.paper import BEST
-from sentcomp.reporting.scores import control_rows, score_rows
-from sentcomp.reporting.speed import bench_rows
+from sentcomp.evaluation.reconstruction.tables import control_rows, score_rows
+from sentcomp.evaluation.speed.models import bench_rows
 
 from .results import Rows, load
 

@@ -1,8 +1,8 @@
 """The tables of docs/paper.md, but for the verdicts."""
 
 from sentcomp.evaluation import paper
-from sentcomp.reporting.corpus import length_rows, total_rows
-from sentcomp.reporting.sizes import size_rows
+from sentcomp.evaluation.corpus import length_rows, total_rows
+from sentcomp.evaluation.parameters import size_rows
 from sentcomp.training.sweeps.tables import cell_rows, duration, grid_rows, seconds_at_paper_scale
 
 from .results import Rows, cell, load

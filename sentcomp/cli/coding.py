@@ -47,9 +47,12 @@ def add_commands(commands: Commands) -> None:
 
 def roundtrip(arguments: Namespace) -> None:
     noise = Condition(noise=arguments.noise).noise
-    from ..evaluation.examples import record_trip, round_trip
-    from ..reporting.records import format_record_trip
-    from ..reporting.scores import format_round_trip
+    from ..evaluation.round_trips import (
+        format_record_trip,
+        format_round_trip,
+        record_trip,
+        round_trip,
+    )
 
     codec = load_codec(arguments)
     if codec.writes_records:

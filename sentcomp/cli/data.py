@@ -85,7 +85,7 @@ def stats(arguments: Namespace) -> None:
         if arguments.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise ValueError(f"--plot {arguments.plot}: end the name in .png, .svg or .pdf")
     dataset = PreparedDataset.require(arguments.dataset)
-    from ..reporting import corpus, plots
+    from ..evaluation import corpus
 
     results = statistics.describe(dataset, core_count())
     show(arguments, results, corpus.format_statistics(results))
@@ -94,4 +94,4 @@ def stats(arguments: Namespace) -> None:
             as_private_as([arguments.dataset], arguments.plot),
             atomic_write(arguments.plot) as draft,
         ):
-            plots.length_histograms(results).savefig(draft, format=arguments.plot.suffix[1:])
+            corpus.length_histograms(results).savefig(draft, format=arguments.plot.suffix[1:])

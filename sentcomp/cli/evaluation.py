@@ -12,13 +12,17 @@ from ..codec.devices import describe_hardware
 from ..data_prep.dataset import PreparedDataset, spread_evenly
 from ..data_prep.inputs import Data
 from ..data_prep.mapping import describe_left_out
-from ..evaluation import beir, guesses, record_sizes, retrieval, scoring, similarity
+from ..evaluation import beir, guesses, record_sizes, retrieval, similarity
+from ..evaluation.guesses import guess_rows
 from ..evaluation.options import CLEAN, Condition
 from ..evaluation.peer import Embed, peer_embedding
-from ..evaluation.placed_sentences import placed_sentences, skipped_files
-from ..reporting.page import writing_report
-from ..reporting.records import format_retrieval, format_sizes, guess_rows
-from ..reporting.scores import format_pairs, format_scores
+from ..evaluation.reconstruction import scoring
+from ..evaluation.reconstruction.places import placed_sentences, skipped_files
+from ..evaluation.reconstruction.report import writing_report
+from ..evaluation.reconstruction.tables import format_scores
+from ..evaluation.record_sizes import format_sizes
+from ..evaluation.retrieval import format_retrieval
+from ..evaluation.similarity import format_pairs
 from ..runtime.batches import in_batches
 from ..runtime.output import JsonObject
 from ..runtime.provenance import provenance, recorded_command

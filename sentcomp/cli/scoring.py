@@ -167,9 +167,9 @@ def bench(arguments: Namespace) -> None:
         reading = options_from(SplitOptions, arguments)
         batches, _ = stack.enter_context(open_sentences(names, reading, limit=arguments.limit))
         texts = [text for batch in batches for text in batch]
-    from ..evaluation import bench as benchmark
-    from ..evaluation.index_bench import bench_index
-    from ..reporting.speed import format_bench, format_index_bench
+    from ..evaluation.speed import models as benchmark
+    from ..evaluation.speed.index import bench_index, format_index_bench
+    from ..evaluation.speed.models import format_bench
 
     if arguments.passages:
         results = bench_index(load_codec(arguments), texts, arguments.teacher, arguments.passages)

@@ -59,8 +59,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def sizes(arguments: Namespace) -> None:
-    from ..evaluation.sizes import count_parameters
-    from ..reporting.sizes import size_rows
+    from ..evaluation.parameters import count_parameters, size_rows
 
     results = count_parameters()
     show(arguments, results, table(size_rows(results)))

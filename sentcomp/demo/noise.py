@@ -9,8 +9,7 @@ from matplotlib import colormaps
 from matplotlib.image import imsave
 
 from ..codec import SentComp
-from ..evaluation.examples import RoundTrip, round_trip
-from ..reporting.scores import verdict
+from ..evaluation.round_trips import RoundTrip, round_trip, verdict
 from ..sources.sentences import cut_at_sentences
 from .markup import check_text, note, number_within, own_text
 

@@ -1,1 +1,1 @@
-"""Metrics and benchmarks. They give numbers, which `reporting` lays out and draws."""
+"""Measuring a model. Each job is a module or a folder, with its scores, its table and its plot."""

@@ -36,3 +36,10 @@ def score_guesses(codec: SentComp, texts: list[str], judge: Embed, seed: int) ->
         results[name] = _mean_cosine(guessed, wanted)
         results[f"{name}_control"] = _mean_cosine(guessed, np.roll(wanted, 2, 0))
     return results
+
+
+def guess_rows(scores: JsonObject) -> list[list[str]]:
+    """The results of `score_guesses`."""
+    names = {"single": "From a text's vector", "midpoint": "From the midpoint of two"}
+    rows = [[x, f"{scores[k]:.2f}", f"{scores[f'{k}_control']:.2f}"] for k, x in names.items()]
+    return [["Best guesses", "The teacher's cosine", "Control: with other texts"], *rows]

@@ -13,11 +13,12 @@ from ..data_prep.dataset import PreparedDataset, spread_evenly
 from ..data_prep.tokenization import ordinary_token_ids
 from ..modeling_sentcomp import SentCompForReconstruction
 from ..runtime.output import JsonObject
-from ..runtime.terminal import logger, progress
+from ..runtime.terminal import logger, progress, table
 from .compressors import PEERS, Size, unigram
-from .scoring import random_like
+from .controls import random_like
 
 _REFERENCE_TEXTS = 200_000  # about 20 times the dictionary's size
+_MOST_SOURCES = 20
 
 
 class Sample(NamedTuple):
@@ -126,3 +127,42 @@ def score_records(
             for source, own in table.groupby(np.array(sample.sources))
         }
     return results
+
+
+def size_rows(scores: JsonObject, start: str = "as it started") -> list[list[str]]:
+    """The results of `score_records`. `start` names the model that training began from."""
+    sizes, reference = scores["bytes"], scores["reference"]
+    names = {
+        "utf8": "UTF-8",
+        "record": f"Record: {scores['sign_bytes']} bytes of signs, and the text given them",
+        "text_alone": "The text alone, by the decoder without the signs",
+        "zstd_dictionary": f"zstd, with a dictionary from the {reference}",
+        "brotli": "brotli",
+        "ppmd": "PPMd",
+        "start_record": f"Control: a record, by the decoder {start}",
+        "start_alone": f"Control: the text alone, by the decoder {start}",
+        "unigram": f"Control: the text alone, by a unigram model of the {reference}",
+        "untrained": "Control: the text alone, by an untrained decoder",
+    }
+    lines = [(name, sizes[key], sizes["utf8"]) for key, name in names.items() if key in sizes]
+    lines.append(("Control: random tokens alone", sizes["random_alone"], sizes["random_utf8"]))
+    rows = [[name, f"{size:.1f}", f"{size / max(raw, 1):.0%}"] for name, size, raw in lines]
+    return [["", "Mean bytes", "Of its UTF-8"], *rows]
+
+
+def source_rows(by_source: JsonObject) -> list[list[str]]:
+    """Mean bytes for each of the largest sources."""
+    rows = [["Source", "Sentences", "UTF-8", "Record", "Text alone"]]
+    largest = sorted(by_source.items(), key=lambda item: -item[1]["sentences"])[:_MOST_SOURCES]
+    for source, own in largest:
+        sizes = [f"{own['bytes'][key]:.1f}" for key in ("utf8", "record", "text_alone")]
+        rows.append([source, f"{own['sentences']:,}", *sizes])
+    return rows
+
+
+def format_sizes(scores: JsonObject, start: str = "as it started") -> str:
+    title = f"{scores['sentences']:,} sentences, each alone; {scores['exact_text']:.2%} came back"
+    parts = [f"{title} exactly", table(size_rows(scores, start))]
+    if len(scores.get("by_source", ())) > 1:
+        parts.append(table(source_rows(scores["by_source"])))
+    return "\n\n".join(parts)

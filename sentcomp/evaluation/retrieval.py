@@ -10,7 +10,7 @@ import numpy as np
 from ..codec import SentComp
 from ..index import Index
 from ..runtime.output import JsonObject
-from ..runtime.terminal import logger
+from ..runtime.terminal import logger, table
 from .beir import RetrievalSet
 from .peer import Embed, bm25_scores
 
@@ -18,6 +18,16 @@ _DEPTH = 10
 _KEYWORD_WEIGHT = 0.45  # of the best BM25 score, in the hybrid peer: what words get in an index
 _DISCOUNTS = 1 / np.log2(np.arange(_DEPTH) + 2)
 _TEXTS_PER_NOTE, _SHORT_TEXT = 8, 400  # a set's median length, in characters
+_METHODS = {
+    "embed": "embed",
+    "signs": "Signs",
+    "hamming": "Both as signs",
+    "index": "Index",
+    "index_fastest": "Index, fastest",
+    "teacher": "Teacher",
+    "bm25": "BM25",
+    "teacher_and_bm25": "Teacher and BM25",
+}
 
 
 def ndcg(ranking: Iterable[int], gains: dict[int, float]) -> float:
@@ -27,7 +37,7 @@ def ndcg(ranking: Iterable[int], gains: dict[int, float]) -> float:
     return float(found / np.dot(best, _DISCOUNTS[: len(best)]))
 
 
-def _mean_ndcg(scores: Iterable[np.ndarray], data: RetrievalSet) -> float:
+def _ndcg_by_scores(scores: Iterable[np.ndarray], data: RetrievalSet) -> float:
     rankings = (np.argsort(-own, kind="stable")[:_DEPTH].tolist() for own in scores)
     return round(float(np.mean(list(map(ndcg, rankings, data.gains)))), 4)
 
@@ -73,7 +83,7 @@ def _score_peers(data: RetrievalSet, teacher: Embed | None) -> dict[str, float]:
         methods["teacher"] = list(_products(teacher(data.queries), teacher(data.documents)))
     if len(methods) == 2:
         methods["teacher_and_bm25"] = list(map(_hybrid, methods["teacher"], methods["bm25"]))
-    return {name: _mean_ndcg(scores, data) for name, scores in methods.items()}
+    return {name: _ndcg_by_scores(scores, data) for name, scores in methods.items()}
 
 
 def score_retrieval(
@@ -100,7 +110,7 @@ def score_retrieval(
         "queries": len(data.queries),
         "documents": len(data.documents),
         "over_limit": long_queries + long_documents,
-        "ndcg": {name: _mean_ndcg(own, data) for name, own in methods.items()},
+        "ndcg": {name: _ndcg_by_scores(own, data) for name, own in methods.items()},
     }
     results["ndcg"] |= _score_peers(data, teacher)
     if not with_index:
@@ -116,3 +126,32 @@ def score_retrieval(
         notes = data.joined(_TEXTS_PER_NOTE)
         results["ndcg_joined"] = _score_index(codec, notes)[0] | _score_peers(notes, teacher)
     return results
+
+
+def mean_ndcg(sets: JsonObject, key: str = "ndcg") -> dict[str, float]:
+    """Each method's mean over the sets that have these scores."""
+    scores = [own[key] for own in sets.values() if key in own]
+    return {method: statistics.mean(own[method] for own in scores) for method in scores[0]}
+
+
+def retrieval_rows(sets: JsonObject, key: str = "ndcg") -> list[list[str]]:
+    """The results of `score_retrieval`, by each set's name."""
+    scores, means = {x: own[key] for x, own in sets.items() if key in own}, mean_ndcg(sets, key)
+    methods = [method for method in _METHODS if method in means]
+    if len(scores) > 1:
+        scores["Mean"] = means
+    rows = [[name, *(f"{100 * own[x]:.1f}" for x in methods)] for name, own in scores.items()]
+    title = "nDCG@10" if key == "ndcg" else "Joined eight at a time"
+    return [[title, *(_METHODS[method] for method in methods)], *rows]
+
+
+def format_retrieval(sets: JsonObject) -> str:
+    parts = [table(retrieval_rows(sets))]
+    if any("ndcg_joined" in own for own in sets.values()):
+        parts.append(table(retrieval_rows(sets, "ndcg_joined")))
+    shares = [f"{x} {own['index_size']:.0%}" for x, own in sets.items() if "index_size" in own]
+    if shares:
+        parts.append(f"The index's size against the documents' UTF-8: {', '.join(shares)}.")
+    if over_limit := sum(own["over_limit"] for own in sets.values()):
+        parts.append(f"{over_limit:,} text(s) over the token limit got no vector.")
+    return "\n\n".join(parts)

@@ -10,8 +10,8 @@ import pandas as pd
 from ..codec import SentComp
 from ..sources.finding import LocalSource, open_sources
 from ..sources.options import ReadOptions
+from .controls import degrade, without_layers
 from .options import CLEAN, Condition
-from .scoring import degrade, without_layers
 
 _COLUMNS = (
     ("sentence1", "sentence_1", "sentence_a", "text1"),
@@ -95,3 +95,7 @@ def spearman(first: np.ndarray, second: np.ndarray, scores: list[float]) -> floa
     """The rank correlation of the scores with the dot products of the two arrays' rows."""
     ranks = pd.DataFrame({"ours": np.sum(first * second, axis=1), "theirs": scores}).rank()
     return float(ranks.corr().iloc[0, 1])
+
+
+def format_pairs(scores: PairScores) -> str:
+    return f"Spearman correlation on {scores['pairs']:,} pairs: {100 * scores['spearman']:.1f}"

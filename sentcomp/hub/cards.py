@@ -13,9 +13,14 @@ from huggingface_hub import CardData, DatasetCardData, EvalResult, ModelCardData
 
 from ..data_prep.dataset import load_dataset_configs
 from ..evaluation import paper
-from ..reporting.plots import Curve, accuracy_by_length
-from ..reporting.records import size_rows, source_rows
-from ..reporting.scores import control_rows, describe_condition, score_rows, start_label
+from ..evaluation.reconstruction.plot import Curve, accuracy_by_length
+from ..evaluation.reconstruction.tables import (
+    control_rows,
+    describe_condition,
+    score_rows,
+    start_label,
+)
+from ..evaluation.record_sizes import size_rows, source_rows
 from ..runtime.output import JsonObject
 from ..runtime.terminal import printable
 

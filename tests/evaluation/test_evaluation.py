@@ -13,14 +13,15 @@ from transformers import AutoModel
 
 from sentcomp.codec.tokens import TokenCodec
 from sentcomp.data_prep.dataset import PreparedDataset
-from sentcomp.evaluation import bench, scoring
-from sentcomp.evaluation.examples import marked_spans, round_trip
-from sentcomp.evaluation.metric import ReconstructionAccuracy
+from sentcomp.evaluation.controls import degrade, without_layers
 from sentcomp.evaluation.options import Condition
+from sentcomp.evaluation.reconstruction import scoring
+from sentcomp.evaluation.reconstruction.metric import ReconstructionAccuracy
+from sentcomp.evaluation.round_trips import marked_spans, round_trip, verdict
 from sentcomp.evaluation.sample_text import LONG_SENTENCE, SENTENCES
 from sentcomp.evaluation.similarity import read_pairs
-from sentcomp.reporting.scores import verdict
-from sentcomp.reporting.speed import format_bench
+from sentcomp.evaluation.speed import models as bench
+from sentcomp.evaluation.speed.models import format_bench
 from support.text import make_sentences
 
 
@@ -40,7 +41,7 @@ def test_the_metric_on_a_worked_example():
 
 def test_noise_keeps_the_rms_and_has_its_stated_level():
     vectors = np.random.default_rng(0).standard_normal((50, 4000), np.float32) * 3
-    noisy = scoring.degrade(vectors, Condition(noise=0.75), np.random.default_rng(1))
+    noisy = degrade(vectors, Condition(noise=0.75), np.random.default_rng(1))
     assert noisy.std() == pytest.approx(3, rel=0.01)
     assert np.corrcoef(vectors.ravel(), noisy.ravel())[0, 1] == pytest.approx(0.8, abs=0.01)
 
@@ -60,7 +61,7 @@ def test_under_noise_english_beats_random_tokens(codec):
 
 def test_the_layer_tells_unrelated_sentences_apart(codec):
     """Without it, common words make every sentence look alike."""
-    ours, bare = (each.embed(SENTENCES) for each in (codec, scoring.without_layers(codec)))
+    ours, bare = (each.embed(SENTENCES) for each in (codec, without_layers(codec)))
     assert (ours @ ours.T).mean() < (bare @ bare.T).mean() - 0.1
 
 

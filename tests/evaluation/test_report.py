@@ -5,9 +5,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from sentcomp.data_prep.dataset import PreparedDataset
-from sentcomp.evaluation.errors import Errors
-from sentcomp.evaluation.placed_sentences import placed_sentences
-from sentcomp.reporting import failures
+from sentcomp.evaluation.reconstruction import failures
+from sentcomp.evaluation.reconstruction.places import placed_sentences
+from sentcomp.evaluation.reconstruction.repeats import Errors
 from sentcomp.sources.finding import local_source
 from sentcomp.sources.options import SplitOptions
 from support.browsers import CHROMIUM

@@ -9,15 +9,15 @@ import pandas as pd
 import pytest
 
 from sentcomp import Index, SentComp
-from sentcomp.evaluation import index_bench
-from sentcomp.evaluation.index_filling import fill
+from sentcomp.evaluation.speed import index as index_bench
+from sentcomp.evaluation.speed.filling import fill
+from sentcomp.evaluation.speed.index import format_index_bench
 from sentcomp.index.query.filters import parse_filter
 from sentcomp.index.query.freshness import Changes
 from sentcomp.index.query.selection import Selection
 from sentcomp.index.query.view import View
 from sentcomp.index.store import blocks, changes, coding, database
 from sentcomp.records.scan import scan
-from sentcomp.reporting.speed import format_index_bench
 from support.commands import flags
 from support.index_kit import SENTENCES, STORY, sql
 

@@ -13,8 +13,8 @@ import pytest
 
 from sentcomp import SentComp
 from sentcomp.data_prep.tokenization import ordinary_token_ids
-from sentcomp.evaluation.examples import round_trip
-from sentcomp.evaluation.scoring import random_like
+from sentcomp.evaluation.controls import random_like
+from sentcomp.evaluation.round_trips import round_trip
 from sentcomp.runtime.provenance import current_commit
 from support.paths import ROOT
 

@@ -16,7 +16,7 @@ from sentence_transformers import SentenceTransformer
 from transformers import AutoModel
 
 from sentcomp import SentComp
-from sentcomp.evaluation import bench
+from sentcomp.evaluation.speed import models as bench
 from sentcomp.training.records.trainer import RecordTrainer
 from support.commands import flags, python
 from support.models import CORE_ROUNDING

@@ -18,7 +18,7 @@ from transformers import (
 )
 
 import sentcomp
-from sentcomp.evaluation.scoring import score
+from sentcomp.evaluation.reconstruction.scoring import score
 from support.paths import ROOT
 from support.text import make_sentences
 

@@ -4,13 +4,11 @@ from pathlib import Path
 
 from ...codec import SentComp
 from ...data_prep.dataset import PreparedDataset
-from ...evaluation.examples import record_trip
-from ...evaluation.record_sizes import Sample, score_records
+from ...evaluation.record_sizes import Sample, format_sizes, score_records
+from ...evaluation.round_trips import record_trip
 from ...evaluation.sample_text import SENTENCES
-from ...evaluation.similarity import Pairs, score_pairs
+from ...evaluation.similarity import Pairs, format_pairs, score_pairs
 from ...hub.cards import start_name
-from ...reporting.records import format_sizes
-from ...reporting.scores import format_pairs
 from ...runtime.output import JsonObject
 from .options import RecordOptions
 

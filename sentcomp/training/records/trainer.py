@@ -10,7 +10,7 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 
 from ...codec import SentComp
 from ...data_prep.dataset import spread_evenly
-from ...evaluation.scoring import mean_loss
+from ...evaluation.reconstruction.scoring import mean_loss
 from ...modeling_causal import CausalAutoencoder, round_for_storage, signs_of
 from ..muon import TABLE_SETTINGS, MuonAndAdamW
 from ..targets import meaning_loss

@@ -2,9 +2,9 @@
 
 from ...data_prep.dataset import PreparedDataset
 from ...evaluation import paper
-from ...evaluation.accuracy import HEADLINE_SCORES
+from ...evaluation.reconstruction.accuracy import HEADLINE_SCORES
+from ...evaluation.reconstruction.tables import describe_condition
 from ...hub.export import RESULTS, run_results
-from ...reporting.scores import describe_condition
 from ...runtime.output import JsonObject
 from ...runtime.provenance import public_path
 from ..recipe import Settings

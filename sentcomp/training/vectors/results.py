@@ -5,12 +5,13 @@ from pathlib import Path
 
 from ...codec import SentComp
 from ...data_prep.dataset import PreparedDataset, sample_texts
-from ...evaluation.examples import round_trip
+from ...evaluation.controls import without_layers
 from ...evaluation.options import CLEAN
+from ...evaluation.reconstruction.scoring import score
+from ...evaluation.reconstruction.tables import control_rows, format_scores
+from ...evaluation.round_trips import format_round_trip, round_trip
 from ...evaluation.sample_text import LONG_SENTENCE, SENTENCES
-from ...evaluation.scoring import score, without_layers
-from ...evaluation.similarity import Pairs, score_pairs
-from ...reporting.scores import control_rows, format_pairs, format_round_trip, format_scores
+from ...evaluation.similarity import Pairs, format_pairs, score_pairs
 from ...runtime.output import JsonObject
 from ..recipe import Recipe
 from .options import VectorOptions

@@ -6,9 +6,9 @@ from torch import Tensor, nn
 
 from ...codec import SentComp
 from ...data_prep.dataset import spread_evenly
-from ...evaluation.accuracy import HEADLINE_SCORES
 from ...evaluation.options import Condition
-from ...evaluation.scoring import mean_loss, score
+from ...evaluation.reconstruction.accuracy import HEADLINE_SCORES
+from ...evaluation.reconstruction.scoring import mean_loss, score
 from ...modeling_sentcomp import SentCompForReconstruction
 from ..targets import meaning_loss
 from ..trainer import BaseTrainer, Batch, count_flops

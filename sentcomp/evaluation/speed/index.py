@@ -19,16 +19,16 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-from ..codec import SentComp
-from ..codec.devices import describe_hardware
-from ..index import Index
-from ..runtime.batches import in_batches
-from ..runtime.extras import require
-from ..runtime.output import JsonObject
-from ..runtime.terminal import progress
-from .index_filling import SHELVES, fill, made_up_metadata
-from .peer import peer_embedding
-from .sample_text import LONG_SENTENCE, QUERIES
+from ...codec import SentComp
+from ...codec.devices import describe_hardware
+from ...index import Index
+from ...runtime.batches import in_batches
+from ...runtime.extras import require
+from ...runtime.output import JsonObject
+from ...runtime.terminal import progress, table
+from ..peer import peer_embedding
+from ..sample_text import LONG_SENTENCE, QUERIES
+from .filling import SHELVES, fill, made_up_metadata
 
 _QUERIES = 21
 _QUERY_WORDS = 8
@@ -193,3 +193,40 @@ def bench_index(codec: SentComp, texts: list[str], teacher: str, count: int) -> 
                 "full": _filter_seconds(index, queries),
             }
     return results
+
+
+def index_bench_rows(results: JsonObject) -> list[list[str]]:
+    seconds, growth, added = results["query_seconds"], results["growth"], results["adding_one"]
+    theirs = seconds["teacher_and_faiss"]
+    shell, empty = results["shell_seconds"]["full"], results["shell_seconds"]["empty"]
+
+    def query(name: str) -> str:
+        return f"{1000 * seconds[name]:,.0f} ms, {seconds[name] / theirs:.2f}× the peer's time"
+
+    def filtered(own: dict[str, float], name: str) -> str:
+        return f"{1000 * own[name]:,.0f} ms, {own[name] / own['none']:.2f}× the time with no filter"
+
+    small, full = results["filter_seconds"]["small"], results["filter_seconds"]["full"]
+    from_shell = {"none": shell, "narrow": results["shell_seconds"]["narrow"]}
+    return [
+        [f"{results['passages']:,} passages", "Measured"],
+        ["A query: the teacher and FAISS's flat index", f"{1000 * theirs:,.0f} ms"],
+        ["A query: Index", query("index")],
+        ["A query: Index with candidates=0", query("index_fastest")],
+        ["The first query, which reads the signs and words", f"{1000 * seconds['first']:,.0f} ms"],
+        ["A query from the shell", f"{shell:.2f} s, {shell / empty:.1f}× an empty index's"],
+        ["A filter that passes 4.6% of the documents", filtered(full, "narrow")],
+        ["A filter that passes 95.4%", filtered(full, "wide")],
+        ["The 4.6% filter from the shell", filtered(from_shell, "narrow")],
+        ["In a small index, a filter that passes 46 of 1,000", filtered(small, "narrow")],
+        ["Peak memory above the loaded model", f"{results['query_megabytes']:,.0f} MB"],
+        ["Adding a document rewrites", f"{added['changed']:,} of {added['bytes']:,} bytes"],
+        ["Indexing ten times the text takes", f"{growth['time']:.1f}× the time"],
+        ["and the process's peak memory is", f"{growth['memory']:.2f}× as much"],
+        ["File size, with the sentences as one document", f"{results['size']['joined']:.0%}"],
+        ["File size, with each as a document", f"{results['size']['apart']:.0%}"],
+    ]
+
+
+def format_index_bench(results: JsonObject) -> str:
+    return table(index_bench_rows(results))

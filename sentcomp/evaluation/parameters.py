@@ -1,4 +1,4 @@
-"""The paper's Table 4, counted from the real model."""
+"""The paper's Table 4, counted from the real model and set beside what the paper prints."""
 
 from typing import cast
 
@@ -32,3 +32,18 @@ def _parts(width: int) -> dict[str, int]:
 def count_parameters() -> dict[str, dict[str, dict[str, int]]]:
     """Under "parameters", the size of each part at each of the paper's widths."""
     return {"parameters": {str(width): _parts(width) for width in paper.WIDTHS}}
+
+
+def size_rows(results: dict[str, dict[str, dict[str, int]]]) -> list[list[str]]:
+    by_width = results["parameters"]
+    header = ["Millions"]
+    for width in by_width:
+        header += [f"d = {width}", "Paper"]
+    rows = [header]
+    for part in next(iter(by_width.values())):
+        printed = paper.MILLIONS_OF_PARAMETERS.get(part)
+        row = [part]
+        for index, counts in enumerate(by_width.values()):
+            row += [f"{counts[part] / 1e6:.2f}", f"{printed[index]:.2f}" if printed else ""]
+        rows.append(row)
+    return rows

@@ -9,16 +9,16 @@ from typing import TypedDict
 import numpy as np
 import torch
 
-from ..codec import SentComp
-from ..codec.devices import describe_hardware, has_fast_bfloat16
-from ..configuration import SentCompConfig
-from ..data_prep.tokenization import load_tokenizer
-from ..modeling_sentcomp import SentCompForReconstruction
-from ..records.engine import NUMPY, kernel_in_use
-from ..runtime.output import JsonObject
-from ..runtime.terminal import progress
-from .peak import multiply_adds, peak_rate
-from .peer import Embed, load_embedder
+from ...codec import SentComp
+from ...codec.devices import describe_hardware, has_fast_bfloat16
+from ...configuration import SentCompConfig
+from ...data_prep.tokenization import load_tokenizer
+from ...modeling_sentcomp import SentCompForReconstruction
+from ...records.engine import NUMPY, kernel_in_use
+from ...runtime.output import JsonObject
+from ...runtime.terminal import progress, table
+from ..peer import Embed, load_embedder
+from .peak import multiply_adds, peak_rate, peak_rows
 
 PAPER_BEST_SHAPE = {
     "hidden_size": 2048,
@@ -30,6 +30,13 @@ _ROUND_TRIP_SHARE = 8  # the paper's shape is slow, so round trips use every eig
 _LEAST_SECONDS = 1.0  # a fast model repeats its work for at least this long
 
 Work = Callable[[list[str]], object]
+_TITLES = {
+    "round_trip": "Round trip, against the paper's best shape",
+    "encode": "Encoding, against the teacher",
+    "embed": "embed, against the teacher",
+    "to_bytes": "to_bytes, against the teacher",
+    "from_bytes": "from_bytes, against the teacher",
+}
 
 
 class Comparison(TypedDict):
@@ -188,3 +195,25 @@ def bench(
     papers = _paper_shapes(paper_tokenizer, device)
     results |= _compare("Round trips", round_trip, papers, texts[::_ROUND_TRIP_SHARE], repeats)
     return results | _compare("Encoding", {"encode": codec.encode}, teachers, texts, repeats)
+
+
+def bench_rows(results: JsonObject) -> list[list[str]]:
+    rows = [["Sentences per second", "Ours", "Peer", "Ratio", "Range"]]
+    comparisons = {title: results[job] for job, title in _TITLES.items() if job in results}
+    for title, comparison in comparisons.items():
+        rates = comparison["per_second"]
+        for dtype, ratio in comparison["ratio"].items():
+            lowest, highest = comparison["ratio_range"][dtype]
+            speeds = [f"{rates['ours']:,.0f}", f"{rates[dtype]:,.1f}"]
+            digits = 2 if ratio < 10 else 0
+            ratios = [f"{ratio:.{digits}f}×", f"{lowest:.{digits}f} to {highest:.{digits}f}"]
+            rows.append([f"{title} in {dtype}", *speeds, *ratios])
+    return rows
+
+
+def format_bench(results: JsonObject) -> str:
+    hardware = results["hardware"]
+    parts = [f"{hardware['device']}, {hardware['threads']} threads", table(bench_rows(results))]
+    if "peak" in results:
+        parts.append(table(peak_rows(results)))
+    return "\n\n".join(parts)

@@ -1,14 +1,16 @@
 """Single round trips, token by token, for showing to people."""
 
 import itertools
+import sys
 from typing import NamedTuple
 
 import numpy as np
 
 from ..codec import SentComp
 from ..records.checks import checked_texts
+from ..runtime.terminal import printable
+from .controls import degrade
 from .options import Condition
-from .scoring import degrade
 
 _BROKEN = "\ufffd"  # what a tokenizer gives for bytes that are not a whole character
 
@@ -78,4 +80,44 @@ def round_trip(codec: SentComp, text: str, noise: float = 0.0) -> RoundTrip:
         returned_tokens=len(returned) - 2,
         unknown_tokens=ids.count(codec.tokenizer.unk_token_id),
         vector=vectors[0],
+    )
+
+
+def format_round_trip(trip: RoundTrip) -> str:
+    """Wrong tokens are red on a terminal, and in ⟦brackets⟧ elsewhere."""
+    mark = "\x1b[1;4;31m{}\x1b[0m" if sys.stdout.isatty() else "⟦{}⟧"
+    marked = "".join(
+        mark.format(printable(x)) if wrong else printable(x) for x, wrong in trip.spans
+    )
+    return f"Original:       {printable(trip.original)}\nReconstruction: {marked}\n{verdict(trip)}"
+
+
+def verdict(*trips: RoundTrip) -> str:
+    """How well a text came back. One that is too long for a vector has a trip for each piece."""
+    tokens = f"{sum(trip.tokens for trip in trips)} token(s)"
+    if all(trip.reconstruction == trip.original for trip in trips):
+        vectors = "one vector" if len(trips) == 1 else f"{len(trips)} vectors"
+        return f"Exact: {tokens} in {vectors} of {len(trips[0].vector)} numbers."
+    missing = sum(max(trip.tokens - trip.returned_tokens, 0) for trip in trips)
+    errors = {
+        "wrong": sum(trip.wrong_tokens for trip in trips) - missing,
+        "missing": missing,
+        "extra": sum(max(trip.returned_tokens - trip.tokens, 0) for trip in trips),
+    }
+    counts = errors | {"unknown to the tokenizer": sum(trip.unknown_tokens for trip in trips)}
+    summary = ", ".join([tokens, *(f"{count} {kind}" for kind, count in counts.items() if count)])
+    if any(errors.values()):
+        return f"{summary}."
+    return f"Not exact: {summary}. Every token came back, but the tokenizer changed the text."
+
+
+def format_record_trip(trip: RecordTrip) -> str:
+    verdict = "Exact" if trip.returned == trip.original else "NOT exact"
+    size, rest = len(trip.original.encode()), len(trip.record) - trip.sign_bytes
+    return (
+        f"Original:                   {printable(trip.original)}\n"
+        f"From the record:            {printable(trip.returned)}\n"
+        f"Best guess from the vector: {printable(trip.guess)}\n"
+        f"{verdict}: {size:,} bytes of UTF-8 in a record of {len(trip.record):,}, "
+        f"which is {trip.sign_bytes} of signs for search and {rest:,} more."
     )

@@ -4,14 +4,14 @@ from collections import Counter
 
 import numpy as np
 
-from ..index import Index
-from ..index.store.coding import Coded
-from ..index.store.entries import Kind, Stored
-from ..index.store.metadata import Metadata
-from ..index.text.passages import passages
-from ..index.text.words import TERM_BITS, common_terms, terms
-from ..records.framing import as_segmented
-from ..runtime.terminal import progress
+from ...index import Index
+from ...index.store.coding import Coded
+from ...index.store.entries import Kind, Stored
+from ...index.store.metadata import Metadata
+from ...index.text.passages import passages
+from ...index.text.words import TERM_BITS, common_terms, terms
+from ...records.framing import as_segmented
+from ...runtime.terminal import progress
 
 _VOCABULARY = 2_000_000
 _STOP_WORDS = 130  # the ranks that no word list has

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import datasets
 import evaluate
 
-from ..runtime.output import JsonObject
+from ...runtime.output import JsonObject
 from .accuracy import compare, summarise
 
 _DESCRIPTION = """\

@@ -1,11 +1,18 @@
-"""The paper's Tables 2 and 3 and its histograms, as text, with ours above its own."""
+"""A corpus beside the paper's: its Tables 2 and 3, and its histograms."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ..data_prep.statistics import UNITS
-from ..evaluation import paper
 from ..runtime.output import JsonObject
 from ..runtime.terminal import table
+from . import paper
+from .figure import new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _SUMMARIES = {
     "mean": "Mean",
@@ -81,3 +88,21 @@ def format_statistics(statistics: JsonObject) -> str:
     title = table([[f"Words are NLTK's. Tokens are those of {tokenizer}, without special tokens."]])
     tables = table(total_rows(statistics)), table(length_rows(statistics))
     return "\n\n".join([title, *tables, *histograms])
+
+
+def length_histograms(statistics: JsonObject) -> "Figure":
+    """The paper's Figures 1 to 3."""
+    figure = new_figure(9, 2.9)
+    for axes, (unit, counts) in zip(
+        figure.subplots(1, 3), statistics["histograms"].items(), strict=True
+    ):
+        ours = statistics["combined"][unit]
+        axes.stairs(counts, np.arange(len(counts) + 1) - 0.5, fill=True, alpha=0.6)
+        axes.axvline(ours["mean"], color="C0", label="Mean")
+        theirs = paper.SENTENCE_LENGTHS["combined"][unit][0]
+        axes.axvline(theirs, color="C1", linestyle="--", label="The paper's mean")
+        axes.set(xlabel=f"Length in {unit}", xlim=(0, 1.3 * max(ours["q99"], theirs)))
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+    figure.axes[0].set(ylabel="Sentences")
+    figure.axes[-1].legend(frameon=False, fontsize="small")
+    return figure

@@ -8,8 +8,8 @@ import numpy as np
 from torch import Tensor
 from transformers import EvalPrediction
 
-from ..modeling_design import IGNORED_LABEL
-from ..runtime.output import JsonObject
+from ...modeling_design import IGNORED_LABEL
+from ...runtime.output import JsonObject
 
 HEADLINE_SCORES = ("mean_accuracy", "weighted_accuracy", "exact_match")
 

@@ -1,13 +1,10 @@
-"""Scores and round trips as text for a terminal."""
+"""The scores and their controls, as rows for a terminal, a card or a page."""
 
 import math
-import sys
 
-from ..evaluation.examples import RoundTrip
-from ..evaluation.scoring import LengthScore
-from ..evaluation.similarity import PairScores
-from ..runtime.output import JsonObject
-from ..runtime.terminal import printable, table
+from ...runtime.output import JsonObject
+from ...runtime.terminal import table
+from .scoring import LengthScore
 
 _SCORES = {
     "mean_accuracy": "Mean",
@@ -64,7 +61,7 @@ def _band_rows(by_length: list[LengthScore]) -> list[list[str]]:
 
 
 def format_scores(scores: JsonObject, others: dict[str, JsonObject]) -> str:
-    """The results of `evaluation.scoring.score`, with a further row for each of `others`."""
+    """The results of `scoring.score`, with a further row for each of `others`."""
     title = f"{scores['sentences']:,} sentences"
     if condition := describe_condition(scores):
         title += f", {condition}"
@@ -90,38 +87,6 @@ def describe_repeats(wrong: dict[str, int]) -> str:
         f"Of {wrong['count']:,} wrong token(s), {anywhere} repeat another token of the sentence "
         f"(by chance: {chance}), and {earlier} an earlier one."
     )
-
-
-def format_pairs(scores: PairScores) -> str:
-    return f"Spearman correlation on {scores['pairs']:,} pairs: {100 * scores['spearman']:.1f}"
-
-
-def format_round_trip(trip: RoundTrip) -> str:
-    """Wrong tokens are red on a terminal, and in ⟦brackets⟧ elsewhere."""
-    mark = "\x1b[1;4;31m{}\x1b[0m" if sys.stdout.isatty() else "⟦{}⟧"
-    marked = "".join(
-        mark.format(printable(x)) if wrong else printable(x) for x, wrong in trip.spans
-    )
-    return f"Original:       {printable(trip.original)}\nReconstruction: {marked}\n{verdict(trip)}"
-
-
-def verdict(*trips: RoundTrip) -> str:
-    """How well a text came back. One that is too long for a vector has a trip for each piece."""
-    tokens = f"{sum(trip.tokens for trip in trips)} token(s)"
-    if all(trip.reconstruction == trip.original for trip in trips):
-        vectors = "one vector" if len(trips) == 1 else f"{len(trips)} vectors"
-        return f"Exact: {tokens} in {vectors} of {len(trips[0].vector)} numbers."
-    missing = sum(max(trip.tokens - trip.returned_tokens, 0) for trip in trips)
-    errors = {
-        "wrong": sum(trip.wrong_tokens for trip in trips) - missing,
-        "missing": missing,
-        "extra": sum(max(trip.returned_tokens - trip.tokens, 0) for trip in trips),
-    }
-    counts = errors | {"unknown to the tokenizer": sum(trip.unknown_tokens for trip in trips)}
-    summary = ", ".join([tokens, *(f"{count} {kind}" for kind, count in counts.items() if count)])
-    if any(errors.values()):
-        return f"{summary}."
-    return f"Not exact: {summary}. Every token came back, but the tokenizer changed the text."
 
 
 def start_label(results: JsonObject) -> str:

@@ -2,10 +2,11 @@
 
 import time
 
-from ..records.codec import RecordCodec
-from ..records.engine import core, kernel_in_use
-from ..records.shape import Shape
-from ..runtime.hardware import thread_count
+from ...records.codec import RecordCodec
+from ...records.engine import core, kernel_in_use
+from ...records.shape import Shape
+from ...runtime.hardware import thread_count
+from ...runtime.output import JsonObject
 
 _ROUNDS = 2**26  # about a quarter of a second
 
@@ -44,3 +45,13 @@ def multiply_adds(codec: RecordCodec, texts: list[str], tokens: list[int]) -> di
     encoding = sum(_encoding(codec.weights.shape, count) for count in tokens) / len(texts)
     coding = sum(_coding(codec, text) for text in texts) / len(texts)
     return {"embed": encoding, "to_bytes": encoding + coding, "from_bytes": coding}
+
+
+def peak_rows(results: JsonObject) -> list[list[str]]:
+    peak = results["peak"]
+    rate = peak["multiply_adds_per_second"] / 1e9
+    title = f"Kernel {results['kernel']}, whose peak is {rate:.0f} billion a second"
+    rows = [[title, "Million multiply-adds a sentence", "Share of the peak"]]
+    for job, share in peak["share"].items():
+        rows.append([job, f"{peak['multiply_adds_per_text'][job] / 1e6:,.0f}", f"{share:.0%}"])
+    return rows

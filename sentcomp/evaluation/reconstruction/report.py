@@ -10,14 +10,14 @@ from pathlib import Path
 
 import jinja2
 
-from ..codec import SentComp
-from ..data_prep.options import MAX_SENTENCE_CHARACTERS
-from ..evaluation.examples import marked_spans
-from ..runtime.output import JsonObject, atomic_write, write_json
-from ..runtime.terminal import logger, printable
+from ...codec import SentComp
+from ...data_prep.options import MAX_SENTENCE_CHARACTERS
+from ...runtime.output import JsonObject, atomic_write, write_json
+from ...runtime.terminal import logger, printable
+from ..round_trips import marked_spans
 from .failures import Failures
-from .plots import accuracy_by_length
-from .scores import describe_condition, describe_repeats, score_rows
+from .plot import accuracy_by_length
+from .tables import describe_condition, describe_repeats, score_rows
 
 
 @contextmanager
@@ -71,7 +71,7 @@ def _differences(first: str, second: str) -> list[list[tuple[str, bool]]]:
 
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )

@@ -9,14 +9,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..data_prep.dataset import PreparedDataset, spread_evenly
-from ..data_prep.inputs import Data
-from ..data_prep.options import MAX_SENTENCE_CHARACTERS
-from ..runtime.terminal import describe_error, logger
-from ..sources.finding import LocalSource, Source, local_source, read_passages
-from ..sources.options import SplitOptions
-from ..sources.sentences import split_sentences
-from ..sources.walking import walk
+from ...data_prep.dataset import PreparedDataset, spread_evenly
+from ...data_prep.inputs import Data
+from ...data_prep.options import MAX_SENTENCE_CHARACTERS
+from ...runtime.terminal import describe_error, logger
+from ...sources.finding import LocalSource, Source, local_source, read_passages
+from ...sources.options import SplitOptions
+from ...sources.sentences import split_sentences
+from ...sources.walking import walk
 
 # What splitting takes out or changes. Every other character is in one sentence, in order.
 _CLEANED_AWAY = re.compile("[\\s\ufeff\x00\x1a]+")

@@ -5,8 +5,8 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TextIO
 
-from ..evaluation.placed_sentences import Placed
-from ..evaluation.scoring import Attempt
+from .places import Placed
+from .scoring import Attempt
 
 MOST_SHOWN = 500  # of each cause, on the page. The file has them all.
 

@@ -1,6 +1,5 @@
 """Scoring a model on sentences, beside its random-token control."""
 
-import copy
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -10,19 +9,18 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 import torch
 
-from ..codec import SentComp
-from ..codec.batching import pad
-from ..codec.precision import restore, store
-from ..codec.tokens import TokenCodec
-from ..data_prep.tokenization import ordinary_token_ids
-from ..modeling_design import IGNORED_LABEL
-from ..modeling_layers import LayerStack, add_noise
-from ..runtime.batches import length_batches
-from ..runtime.output import JsonObject
-from ..runtime.terminal import progress
+from ...codec import SentComp
+from ...codec.batching import pad
+from ...codec.tokens import TokenCodec
+from ...data_prep.tokenization import ordinary_token_ids
+from ...modeling_design import IGNORED_LABEL
+from ...runtime.batches import length_batches
+from ...runtime.output import JsonObject
+from ...runtime.terminal import progress
+from ..controls import degrade, random_like, shuffled_words, with_passes, without_layers
+from ..options import CLEAN, Condition
 from .accuracy import HEADLINE_SCORES, summarise
-from .errors import Errors
-from .options import CLEAN, Condition
+from .repeats import Errors
 
 SENTENCES_PER_CHUNK = 2048
 _TOKENS_WITH_LOGITS = 256  # 31 MB of them, with BERT's vocabulary
@@ -41,29 +39,6 @@ class Attempt(NamedTuple):
     reconstruction: str
     original_ids: list[int]
     returned_ids: list[int]  # empty if the sentence is over the model's token limit
-
-
-def without_layers(codec: SentComp) -> SentComp:
-    """A control: a copy of the model with every `BertLayer` taken out."""
-    model = copy.deepcopy(codec.model)
-    for stack in [module for module in model.modules() if isinstance(module, LayerStack)]:
-        stack.layers = torch.nn.ModuleList()
-    return SentComp(model, codec.tokenizer)
-
-
-def with_passes(codec: SentComp, passes: int) -> SentComp:
-    """A copy of the model that decodes in so many passes."""
-    model = copy.deepcopy(codec.model)
-    model.config.num_passes = passes
-    return SentComp(model, codec.tokenizer)
-
-
-def degrade(vectors: np.ndarray, condition: Condition, random: np.random.Generator) -> np.ndarray:
-    """The vectors after the condition's noise and storage."""
-    if condition.noise:
-        epsilon = torch.from_numpy(random.standard_normal(vectors.shape, np.float32))
-        vectors = add_noise(torch.from_numpy(vectors), condition.noise, epsilon).numpy()
-    return restore(*store(vectors, condition.dtype))
 
 
 def _reconstruct(
@@ -93,15 +68,6 @@ def _reconstruct(
     return aligned(alone), aligned(with_lengths)
 
 
-def random_like(
-    sentences: list[list[int]], ordinary_ids: np.ndarray, random: np.random.Generator
-) -> list[list[int]]:
-    """Strings of random tokens, with the sentences' lengths and special tokens."""
-    return [
-        [ids[0], *random.choice(ordinary_ids, len(ids) - 2).tolist(), ids[-1]] for ids in sentences
-    ]
-
-
 @torch.no_grad()
 def mean_loss(codec: SentComp, texts: Sequence[str]) -> float:
     """The model's own loss for each token, over the whole vocabulary, on the texts that fit."""
@@ -115,12 +81,6 @@ def mean_loss(codec: SentComp, texts: Sequence[str]) -> float:
         labels = input_ids.masked_fill(~mask, IGNORED_LABEL)
         losses.append(model(input_ids, mask, labels, num_items_in_batch=int(lengths.sum())).loss)
     return float(sum(losses)) if losses else math.nan
-
-
-def shuffled_words(text: str, random: np.random.Generator) -> str:
-    """The tokens stay the same, and so does the place of the last word, with its full stop."""
-    words = text.split()
-    return " ".join([*(words[n] for n in random.permutation(len(words[:-1]))), *words[-1:]])
 
 
 def score(
@@ -149,7 +109,7 @@ def score(
         The metrics as fractions, with the condition, counts and accuracy `by_length`, as
         `sentcomp evaluate --json` prints them. A sentence over the token limit counts as wrong.
     """
-    from .metric import ReconstructionAccuracy  # `evaluate` takes seconds to import
+    from .metric import ReconstructionAccuracy
 
     codec = without_layers(codec) if condition.without_layers else codec
     codec = with_passes(codec, condition.passes) if condition.passes else codec

@@ -1,0 +1,1 @@
+"""How well sentences come back from their vectors: the scores, and a report of what failed."""

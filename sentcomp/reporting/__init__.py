@@ -1,1 +1,0 @@
-"""Tables, plots and report pages, made from the numbers that `evaluation` gives."""
