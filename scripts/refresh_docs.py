@@ -7,16 +7,7 @@ import re
 import sys
 from pathlib import Path
 
-from figures import (
-    base,
-    claims,
-    language_model,
-    paper_muon,
-    paper_quick,
-    plots,
-    product,
-    reproduction,
-)
+from figures import claims, language_model, plots, records, reproduction, search, speed, vectors
 from figures.results import load
 
 from sentcomp.hub.cards import PLOT, Traits, card_plot, model_card
@@ -30,7 +21,7 @@ TRAITS = {
     "small": Traits(has_meaning=True),
     "tiny": Traits(is_uncased=True),
 }
-MODULES = (base, product, reproduction, claims, paper_muon, paper_quick, language_model)
+MODULES = (claims, language_model, records, reproduction, search, speed, vectors)
 TABLES = {table.__name__: table for module in MODULES for table in module.TABLES}
 
 

@@ -9,29 +9,18 @@ from sentcomp.evaluation import paper
 from .results import Rows, accuracy_given_length, load, named_cells, seeds, spread
 
 # Each takes weighted accuracy in percent as (depth, multiplier, width), and is averaged.
-_CLAIMS: dict[tuple[str, str], Callable[[np.ndarray], np.ndarray]] = {
-    ("A second layer helps", "ℓ = 2 minus ℓ = 1"): lambda x: x[1] - x[0],
-    ("A third layer helps", "ℓ = 3 minus ℓ = 2"): lambda x: x[2] - x[1],
-    ("The second helps more than the third", "The first gain minus the second"): (
-        lambda x: (x[1] - x[0]) - (x[2] - x[1])
-    ),
-    ("Width helps", "Widest minus narrowest"): lambda x: _width_gain(x),
-    ("Width is marginal at ℓ = 2 and 3", "3 points minus that gain"): (
-        lambda x: 3 - _width_gain(x)[1:]
-    ),
-    ("Width matters most at ℓ = 1", "Its gain there minus elsewhere"): (
-        lambda x: _width_gain(x)[0] - _width_gain(x)[1:]
-    ),
-    ("A larger m helps", "m = 2, 4 and ∞ minus m = 1"): lambda x: _multiplier_gain(x),
-    ("m matters most at ℓ = 1", "Its gain there minus elsewhere"): (
-        lambda x: _multiplier_gain(x)[0] - _multiplier_gain(x)[1:]
-    ),
-    ("The best m is 2 or 4", "The better of those minus the better of 1 and ∞"): (
-        lambda x: x[:, [1, 2]].max(1) - x[:, [0, 3]].max(1)
-    ),
-    ("Two or three layers get 95% of tokens", "The best such cell minus 95"): (
-        lambda x: x[1:].max() - 95
-    ),
+_CLAIMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "A second layer helps": lambda x: x[1] - x[0],
+    "A third layer helps": lambda x: x[2] - x[1],
+    "The second helps more than the third": lambda x: (x[1] - x[0]) - (x[2] - x[1]),
+    "Width helps": lambda x: _width_gain(x),
+    # "Marginal" is taken as under 3 points.
+    "Width is marginal at ℓ = 2 and 3": lambda x: 3 - _width_gain(x)[1:],
+    "Width matters most at ℓ = 1": lambda x: _width_gain(x)[0] - _width_gain(x)[1:],
+    "A larger m helps": lambda x: _multiplier_gain(x),
+    "m matters most at ℓ = 1": lambda x: _multiplier_gain(x)[0] - _multiplier_gain(x)[1:],
+    "The best m is 2 or 4": lambda x: x[:, [1, 2]].max(1) - x[:, [0, 3]].max(1),
+    "Two or three layers get 95% of tokens": lambda x: x[1:].max() - 95,
 }
 
 
@@ -54,33 +43,21 @@ def claims() -> Rows:
     shape = [len(values) for values in sweep["axes"].values()]
     ours = np.reshape([accuracy_given_length(x) for x in sweep["cells"][: np.prod(shape)]], shape)
     theirs = np.reshape(list(paper.WEIGHTED_ACCURACY.values()), shape)
-    rows = [["Claim", "Measured as", "The paper's table", "Ours", "Verdict"]]
-    for labels, measure in _CLAIMS.items():
+    rows = [["Claim", "The paper's table", "Ours", "Verdict"]]
+    for claim, measure in _CLAIMS.items():
         printed, found = measure(theirs).mean(), measure(ours).mean()
-        rows.append([*labels, f"{printed:+.1f}", f"{found:+.1f}", verdict(found, spread(sweep))])
+        rows.append([claim, f"{printed:+.1f}", f"{found:+.1f}", verdict(found, spread(sweep))])
     return rows
 
 
 def preliminary() -> Rows:
     sweep = load("miniature")
     usual = np.mean([accuracy_given_length(x) for x in seeds(sweep)])
-    rows = [["Change", "Weighted", "Against the seeds' mean", "Effect"]]
-    words = {"held": "helps", "failed": "hurts"}
-    for entry in named_cells(sweep):
-        if entry not in seeds(sweep):
-            accuracy = accuracy_given_length(entry)
-            effect = verdict(accuracy - usual, spread(sweep))
-            scores = f"{accuracy:.2f}", f"{accuracy - usual:+.2f}"
-            rows.append([entry["name"], *scores, words.get(effect, effect)])
-    return rows
-
-
-def seed_spread() -> Rows:
-    sweep = load("miniature")
+    changed = [x for x in named_cells(sweep) if x not in seeds(sweep)]
     return [
-        [*(f"Seed {x['seed']}" for x in seeds(sweep)), "Spread"],
-        [*(f"{accuracy_given_length(x):.2f}" for x in seeds(sweep)), f"{spread(sweep):.2f}"],
+        [x["name"] for x in changed],
+        [f"{accuracy_given_length(x) - usual:+.1f}" for x in changed],
     ]
 
 
-TABLES = (claims, preliminary, seed_spread)
+TABLES = (claims, preliminary)

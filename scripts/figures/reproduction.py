@@ -1,88 +1,71 @@
-"""The tables of docs/paper.md, but for the verdicts."""
+"""The tables of docs/reproduction.md but for the verdicts, and the README's of the paper."""
 
 from sentcomp.evaluation import paper
-from sentcomp.evaluation.corpus import length_rows, total_rows
-from sentcomp.evaluation.parameters import size_rows
-from sentcomp.training.sweeps.tables import cell_rows, duration, grid_rows, seconds_at_paper_scale
+from sentcomp.runtime.output import JsonObject
 
-from .results import Rows, cell, load
+from .results import Rows, load, percentages
 
 
-def corpus_totals() -> Rows:
-    return total_rows(load("stats"))
+def paper_headline() -> Rows:
+    def ours(name: str) -> tuple[int, JsonObject]:
+        return load(name)["training"]["sentences"], load(name)["test"]["told_length"]
 
-
-def corpus_lengths() -> Rows:
-    return length_rows(load("stats"))
-
-
-def sizes() -> Rows:
-    return size_rows(load("sizes"))
-
-
-def paper_cost() -> Rows:
-    cells = load("paper-dry-run")["cells"]
-    costs = list(map(seconds_at_paper_scale, cells))
-    return [
-        ["", "Cheapest cell", "Dearest cell", f"All {len(cells)}"],
-        [
-            f"With {paper.TRAINING_SENTENCES:,} sentences a cell",
-            *map(duration, (min(costs), max(costs), sum(costs))),
-        ],
-    ]
-
-
-def miniature() -> Rows:
-    return grid_rows(load("miniature"), "told_length")
-
-
-def miniature_controls() -> Rows:
-    cells = [x for x in load("miniature")["cells"] if "=" in x["name"]]
-    groups = {
-        "Told the length": "told_length",
-        "From the vector alone": "scores",
-        "Control: random tokens": "random_tokens",
-        "Control: untrained": "untrained",
+    theirs = paper.table_1(2, "inf", 768)
+    assert theirs
+    rows = {
+        "The paper": (paper.TRAINING_SENTENCES, theirs),
+        "**`paper-muon`**, from a random start": ours("paper-muon"),
+        "**`paper-quick`**, from a built start": ours("paper-quick"),
+        "Control: untrained": (0, load("paper-muon")["test"]["untrained"]),
     }
-    rows = [["Weighted accuracy", "Worst cell", "Mean", "Best cell"]]
-    for name, group in groups.items():
-        scores = [100 * x[group]["weighted_accuracy"] for x in cells]
-        summary = min(scores), sum(scores) / len(scores), max(scores)
-        rows.append([name, *map("{:.2f}".format, summary)])
+    header = ["Tokens right, in percent", "Sentences trained on", "Mean", "Weighted"]
+    return [header, *([name, f"{seen:,}", *percentages(x)] for name, (seen, x) in rows.items())]
+
+
+def _weighted(scores: JsonObject) -> str:
+    return percentages(scores)[1]
+
+
+def full_size() -> Rows:
+    """Both of our recipes on one cell, each beside its controls."""
+    muon, quick = load("paper-muon")["test"], load("paper-quick")["test"]
+    study = load("paper-quick-study")
+    untrained = load("paper-quick-untrained")["test"]["told_length"]
+    named = {
+        "**Told the length**": (muon["told_length"], quick["told_length"]),
+        "Control: shuffled words": (muon["shuffled_words_told_length"], study["shuffled_words"]),
+        "**From the vector alone**": (muon, quick),
+        "Control: random tokens": (muon["random_tokens"], quick["random_tokens"]),
+        "Control: untrained": (muon["untrained"], untrained),
+    }
+    rows = [[name, *map(_weighted, pair)] for name, pair in named.items()]
+    return [["Weighted accuracy", "`paper-muon`", "`paper-quick`"], *rows]
+
+
+def small_budget() -> Rows:
+    groups = ("told_length", "shuffled_words_told_length", "random_tokens_told_length", "paper")
+    rows = [["Weighted accuracy", "Ours", "Shuffled words", "Random tokens", "The paper"]]
+    for cell in load("paper-claims")["cells"]:
+        rows.append([cell["name"], *(_weighted(cell[group]) for group in groups)])
     return rows
 
 
-def repeats() -> Rows:
-    sweep = load("miniature")
-    runs = ("paper-muon", "paper-quick", "fast")
-    counts = {f"`{name}`": load(name)["test"]["wrong_tokens"] for name in runs}
-    for depth in paper.DEPTHS:
-        counts[f"Miniature, ℓ = {depth}"] = cell(sweep, num_hidden_layers=depth)["wrong_tokens"]
-    shares = ("repeats", "by_chance", "repeats_earlier")
-    return [
-        ["", "Wrong tokens", "Repeat another", "Control: by chance", "Repeat an earlier one"]
-    ] + [
-        [name, f"{wrong['count']:,}", *(f"{wrong[key] / wrong['count']:.1%}" for key in shares)]
-        for name, wrong in counts.items()
-    ]
+def _cells(sweep: str, wanted: str) -> Rows:
+    """The cells whose names start with `wanted`, clean and under noise."""
+    rows = [["Weighted accuracy", "Clean", "Noise 0.3", "Untrained"]]
+    for cell in load(sweep)["cells"]:
+        if cell["name"].startswith(wanted):
+            scores = cell["scores"], cell["conditions"]["noise 0.3"], cell["untrained"]
+            rows.append([cell["name"], *map(_weighted, scores)])
+    return rows
 
 
 def ablations() -> Rows:
-    return cell_rows(load("ablations")["cells"])
+    return _cells("ablations", "")
 
 
 def any_order() -> Rows:
-    return cell_rows(load("any-order")["cells"])
+    return _cells("any-order", "Binding")
 
 
-TABLES = (
-    corpus_totals,
-    corpus_lengths,
-    sizes,
-    paper_cost,
-    miniature,
-    miniature_controls,
-    repeats,
-    ablations,
-    any_order,
-)
+TABLES = (paper_headline, full_size, small_budget, ablations, any_order)

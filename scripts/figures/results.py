@@ -17,11 +17,6 @@ def percentages(scores: JsonObject) -> list[str]:
     return [f"{100 * scores[key]:.2f}" for key in ("mean_accuracy", "weighted_accuracy")]
 
 
-def condition(run: JsonObject, **wanted: object) -> JsonObject:
-    wanted = {"noise": 0, "dtype": "float32", "without_layers": False} | wanted
-    return next(each for each in run["conditions"] if wanted.items() <= each.items())
-
-
 def cell(sweep: JsonObject, **wanted: object) -> JsonObject:
     """The cell of the grid with these values, and the sweep's own settings on its other axes."""
     changes = {axis: sweep["settings"][axis] for axis in sweep["axes"]} | wanted
