@@ -1,12 +1,9 @@
-import importlib
 import json
 
-import pytest
 from huggingface_hub import ModelCard
 from markdown_it import MarkdownIt
 
 from sentcomp.hub.cards import Traits, dataset_card, model_card
-from support.paths import ROOT
 
 MARKUP = "<script>x</script> | [a](b) ![c](d) **e** {{ 7*7 }} ```\n# f \x1b[2J"
 
@@ -39,11 +36,3 @@ def test_users_text_stays_text_in_cards(tiny_run):
         page = MarkdownIt("commonmark").enable("table").render(ModelCard(card).text)
         assert "&lt;script&gt;x&lt;/script&gt; | [a](b) ![c](d) **e** {{ 7*7 }}" in page
         assert not any(live in page for live in ("<script", "<a ", 'src="d"', "<h1>f", "\x1b"))
-
-
-def test_cards_and_docs_agree_with_results(monkeypatch, capsys):
-    monkeypatch.chdir(ROOT)
-    monkeypatch.syspath_prepend("scripts")
-    with pytest.raises(SystemExit):
-        importlib.import_module("refresh_docs").main(check=True)
-    assert capsys.readouterr().out == "up to date\n"

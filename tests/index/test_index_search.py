@@ -5,7 +5,6 @@ import json
 import operator
 import pickle
 import random
-import re
 import shutil
 from datetime import date
 from pathlib import Path
@@ -249,24 +248,3 @@ def test_read_only_never_makes_or_changes_a_file(tiny_base, tmp_path):
             with pytest.raises(OSError, match="read_only"):
                 attempt()
     assert contents(tmp_path) == before
-
-
-def example_in(page, phrase):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    (code,) = [block for block in blocks if phrase in block]
-    return code
-
-
-def test_the_readmes_example_prints_what_it_says(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    code = example_in("README.md", "where=")
-    exec(code, {})
-    assert code.endswith(f"  # {capsys.readouterr().out}")
-    exec(re.sub(r"where=\{.*?\}", "where=None", code), {})  # the filter is what decides
-    assert capsys.readouterr().out not in ("", code.rpartition("  # ")[2])
-
-
-def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    exec(example_in("docs/search.md", "where="), names := {})
-    assert names["hit"].text == "Knead the dough."

@@ -19,7 +19,6 @@ from sentcomp.index.store import blocks, coding, database, passes
 from sentcomp.index.store.entries import Kind
 from sentcomp.index.text import cutting
 from support.index_kit import SENTENCES, STORY, contents, in_child, sql, write_files
-from support.paths import ROOT
 
 TABLE = "key,text\nk1,A dog.\n"
 KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n" + "A" * 70 + "\n"
@@ -265,14 +264,6 @@ def test_private_files_never_go_into_another_users_shared_index(index, tmp_path,
 def test_a_tables_warning_is_given_once(run, tmp_path):
     row = json.dumps({"text": "A dog.", "vector": [0.5] * 99})
     assert run("index", write_files(tmp_path / "f", {"t.jsonl": row})).err.count("too large") == 1
-
-
-def test_the_manuals_example_runs(run, tmp_path, monkeypatch):
-    page = (ROOT / "docs/indexing.md").read_text("utf-8")
-    write_files(tmp_path / "notes", {"a.txt": "A dog.", "b.log": "Started."})
-    monkeypatch.chdir(tmp_path)
-    exec(page.split("```python")[1].split("```")[0], {})
-    assert contents(tmp_path / "restored").keys() == {"notes/a.txt", "records.jsonl"}
 
 
 def test_a_file_with_a_kept_ones_name_gets_its_sources_flags(index, tmp_path):

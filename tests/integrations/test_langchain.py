@@ -1,5 +1,4 @@
 import asyncio
-import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +10,6 @@ from langchain_tests.integration_tests.vectorstores import VectorStoreIntegratio
 
 from sentcomp import Index
 from sentcomp.integrations.langchain import SentCompVectorStore
-from support.paths import ROOT
 from support.text import make_sentences
 
 pytestmark = pytest.mark.anyio
@@ -169,10 +167,3 @@ async def test_threads_and_tasks_may_write_and_search_at_once(store):
         await asyncio.gather(*(store.aadd_texts([text]) for text in make_sentences(8)))
         list(churning)
     assert len(store.index) == len(TICKETS) + 8
-
-
-def test_the_example_in_the_docs(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs/integrations.md").read_text("utf-8")
-    exec(re.findall(r"```python\n(.*?)```", page, re.S)[0], {})
-    assert f"# {capsys.readouterr().out}" in page

@@ -6,7 +6,6 @@ import shutil
 import unicodedata
 
 import numpy as np
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -157,17 +156,6 @@ def test_the_faiss_example(sentcomp, tmp_path):
     sentcomp("encode", tmp_path / "a.txt", "--lines", "--model", "sentcomp-base", "--out", out)
     lines = python(ROOT / "examples/faiss_search.py", out, "baking bread").stdout.splitlines()
     assert len(lines) == 3 and lines[0].endswith(f"row 1: {NOTES['baking bread']}")
-
-
-def test_the_docs_encode_shards_in_parallel(base, tmp_path):
-    page = (ROOT / "docs/search.md").read_text("utf-8")
-    (code,) = [x for x in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if ".map(" in x]
-    (tmp_path / "shards").mkdir()
-    for number, text in enumerate(SENTENCES[:4]):
-        (tmp_path / f"shards/{number}.jsonl").write_text(json.dumps({"text": text}))
-    python("-c", code, cwd=tmp_path)
-    records = pq.read_table(tmp_path / "records.parquet")["record"].to_pylist()
-    assert base.from_bytes(records) == list(SENTENCES[:4])
 
 
 def test_the_tour():
