@@ -2,8 +2,10 @@
 
 Usage: python scripts/make_search_sets.py DOWNLOADS OUT
 
-DOWNLOADS has each collection's own files, which docs/results.md names. OUT gets `unseen/`, whose
-sets are only ever reported, and `tuning/`, on which weights may be chosen.
+DOWNLOADS has each collection's own files: CISI's `CISI.ALL`, `.QRY` and `.REL`; CoSQA's
+`data/search/`; PubMedQA's `ori_pqal.json`; TrecQA's `test.csv` from brmson/dataset-sts; and
+`WikiQA-test.tsv`. OUT gets `unseen/`, whose sets are only ever reported, and `tuning/`, on which
+weights may be chosen.
 """
 
 import csv

@@ -3,6 +3,10 @@
 Usage: python scripts/measure_index_sizes.py TITLE=PATH... > results/index-sizes.json
 
 A table is indexed with --no-originals, and measured against its rows' text.
+
+The manual's book is Buchan's The Thirty-Nine Steps, which training never saw. Its Markdown is
+httpx's manual and basecamp/handbook, its code is httpx's, its log is from Loghub (Zhu et al.,
+2023), and its tickets are BANKING77's (Casanueva et al., 2020).
 """
 
 import json

@@ -2,7 +2,10 @@
 
 Usage: python scripts/search_trial.py FOLDER > results/search-trial.json
 
-FOLDER holds `httpx/` and `documents/`, which docs/results.md describes.
+FOLDER holds `httpx/`, which is encode/httpx at ae1b9f66, and `documents/`: basecamp/handbook at
+c953606, the PDF manuals of libtasn1 and shared-mime-info, and three licences. The questions were
+written before any search. MiniLM ranks the index's own passages, and ripgrep's files are ranked by
+their matching lines.
 """
 
 import csv

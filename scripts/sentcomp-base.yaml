@@ -1,4 +1,6 @@
 # The recipe `base`, with what the bundled model's card says about its licence and its text.
+# On Linux, these keep the C library from handing memory back after every step, which is quicker:
+#   export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8000000000 MALLOC_TOP_PAD_=100000000
 base: base
 model_license: apache-2.0
 credits:

@@ -21,7 +21,7 @@ from .modeling_readout import Readout
 
 
 class PooledAutoencoder(PaperAutoencoder):
-    """The paper's wiring, with each change that the config asks for. docs/model.md says why."""
+    """The paper's wiring, with each change that the config asks for. recipes/fast.yaml says why."""
 
     def __init__(self, config: SentCompConfig) -> None:
         OnePassDesign.__init__(self, config)  # any part may differ in shape from the paper's

@@ -1,6 +1,10 @@
-"""The paper's model, held in factors while it trains. docs/paper.md explains why this is quick.
+"""The paper's model, held in factors while `paper-quick` trains it.
 
-The start uses no text. It gives each position its own units in the first layer of each side.
+Positions are added to tokens, so a plain mean forgets their order, and the layers must first find
+a way to keep it. This start builds that way in, without text. It gives each position its own units
+in the first layer of each side, makes the encoder's last attention a mean, and has the other layers
+change nothing.
+
 Training must find the token codes, where each position writes in the vector, and how to read it.
 """
 

@@ -1,4 +1,13 @@
-"""The paper's model as `paper-muon` trains it. docs/paper.md says what each change is for.
+"""The paper's model as `paper-muon` trains it. Each change multiplies out exactly.
+
+- Sentences are packed into rows, so there is no padding. The short ones come first, but with a
+  limit far under the recipe's the model learns six positions and never more.
+- The token table and the head share one thin code for each token, and a bias. So rare tokens need
+  no training of their own, and the codes need not learn frequency.
+- Each LayerNorm's input loses its mean over the batch, which is saved as a bias. The sinusoids are
+  mostly constant, and would drown what differs between sentences.
+- Tokens and vectors start small, and each side's first feed-forward units start mostly shut. Which
+  units open then depends on the position more than on the token.
 
 Its start is random, and the same for every position. Every shape is fixed and nothing depends on a
 tensor's values, so `forward` compiles into one graph and never makes the host wait.
