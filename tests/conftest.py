@@ -14,7 +14,7 @@ from sentcomp.codec.tokens import model_fingerprints
 from sentcomp.hub import export
 from sentcomp.hub.onnx_file import write_onnx_encoder
 from sentcomp.runtime.bundled import DEFAULT_MODEL
-from sentcomp.training import arguments as run_arguments
+from sentcomp.training.run import arguments as run_arguments
 from support.commands import Outcome, flags
 from support.models import TINY_CAUSAL_RECIPE, TINY_RECIPE
 from support.text import WORDS, write_documents

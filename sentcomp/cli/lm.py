@@ -13,8 +13,8 @@ from ..runtime.output import scratch_folder
 from ..runtime.provenance import recorded_command
 from ..runtime.terminal import printable
 from ..sources.options import SplitOptions
-from ..training.catalog import LM_RECIPES, choices_in
 from ..training.language.options import LanguageModelOptions
+from ..training.run.catalog import LM_RECIPES, choices_in
 from .loading import load_codec, open_sentences, quiet_transformers
 from .parsing import (
     DEFAULT_TEACHER,
@@ -125,7 +125,7 @@ def _load(arguments: Namespace) -> "SentenceLMModel":
 
 def train(arguments: Namespace) -> None:
     from ..training.launch import PROGRAM, train_language_model
-    from ..training.recipe import parse_flags
+    from ..training.run.recipe import parse_flags
 
     quiet_transformers()
     command = recorded_command(f"{PROGRAM} lm", arguments.flags)
@@ -186,7 +186,7 @@ def probe(arguments: Namespace) -> None:
     from ..data_prep.dataset import PreparedDataset
     from ..lm.probe import probe
     from ..lm.report import format_probe
-    from ..training.teacher import Teacher
+    from ..training.run.teacher import Teacher
 
     dataset, teacher = PreparedDataset.require(arguments.dataset), Teacher(arguments.teacher)
     results = probe(load_codec(arguments), teacher, dataset, arguments.limit, arguments.seed)

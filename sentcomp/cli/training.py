@@ -7,8 +7,8 @@ from argparse import Namespace
 from ..runtime.output import as_private_as
 from ..runtime.provenance import recorded_command
 from ..runtime.terminal import table
-from ..training.catalog import GRIDS, RECIPES, RECORD_RECIPES, choices_in
 from ..training.records.options import RecordOptions
+from ..training.run.catalog import GRIDS, RECIPES, RECORD_RECIPES, choices_in
 from ..training.vectors.options import VectorOptions
 from .loading import quiet_transformers
 from .parsing import Commands, add_command, add_json, add_options, positive
@@ -67,14 +67,14 @@ def sizes(arguments: Namespace) -> None:
 
 def train(arguments: Namespace) -> None:
     from ..training.launch import PROGRAM, run_recipe
-    from ..training.recipe import parse_flags
+    from ..training.run.recipe import parse_flags
 
     quiet_transformers()
     run_recipe(parse_flags(arguments.flags), recorded_command(PROGRAM, arguments.flags))
 
 
 def sweep(arguments: Namespace) -> None:
-    from ..training.recipe import parse_flags
+    from ..training.run.recipe import parse_flags
     from ..training.sweeps.gpus import share_out_gpus
     from ..training.sweeps.grid import load_grid
 

@@ -21,7 +21,7 @@ from ..data_prep.options import SPLITS
 from ..runtime.terminal import progress
 
 if TYPE_CHECKING:
-    from ..training.teacher import Teacher
+    from ..training.run.teacher import Teacher
 
 _HELD_OUT_SHARES = {"validation": 0.1, "test": 0.25}  # of the number of training pairs
 _HIDDEN_SIZE, _DROPOUT, _EPOCHS, _BATCH_SIZE = 64, 0.3, 8, 128

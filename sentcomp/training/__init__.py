@@ -1,4 +1,1 @@
-"""What any run needs: recipes, data, the Trainer, checkpoints and safeguards.
-
-A kind of run supplies the rest, as a `recipe.RecipeKind` and a `run.Job`.
-"""
+"""`sentcomp.train`: what every run needs is in `run`, and each kind of run has its own folder."""

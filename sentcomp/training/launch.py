@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from ..codec import SentComp
 from ..runtime.provenance import recorded_command
-from .catalog import LM_RECIPES, names_in
-from .recipe import Settings, read_settings
 from .records.recipe import trains_record_model
+from .run.catalog import LM_RECIPES, names_in
+from .run.recipe import Settings, read_settings
 
 if TYPE_CHECKING:
     from ..lm.text import SentenceLM
@@ -74,10 +74,10 @@ def _train_vector_model(flags: Settings, command: str) -> Path:
     from .vectors.recipe import load_recipe
 
     recipe = load_recipe(flags)
-    from . import run
+    from .run import loop
     from .vectors.job import VectorJob
 
-    run.train(VectorJob, recipe, command)
+    loop.train(VectorJob, recipe, command)
     return recipe.output_dir
 
 
@@ -85,17 +85,17 @@ def _train_record_model(flags: Settings, command: str) -> Path:
     from .records.recipe import load_recipe
 
     recipe = load_recipe(flags)
-    from . import run
     from .records.job import RecordJob
+    from .run import loop
 
-    run.train(RecordJob, recipe, command)
+    loop.train(RecordJob, recipe, command)
     return recipe.output_dir
 
 
 def train_language_model(flags: Settings, command: str) -> Path:
-    from . import run
     from .language.job import LanguageModelJob, load_recipe
+    from .run import loop
 
     recipe = load_recipe(flags)
-    run.train(LanguageModelJob, recipe, command)
+    loop.train(LanguageModelJob, recipe, command)
     return recipe.output_dir

@@ -6,7 +6,7 @@ import pytest
 from sentcomp import SentCompConfig
 from sentcomp.data_prep.dataset import PreparedDataset
 from sentcomp.data_prep.tokenization import load_tokenizer
-from sentcomp.training.batches import ShuffledSampler
+from sentcomp.training.run.batches import ShuffledSampler
 from sentcomp.training.vectors.batches import Batches
 from sentcomp.training.vectors.input_noise import InputNoise
 from support.commands import flags

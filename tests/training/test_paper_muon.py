@@ -16,7 +16,7 @@ from transformers import AutoModel, TrainingArguments, set_seed
 
 from sentcomp import SentCompConfig, SentCompForReconstruction, cli
 from sentcomp.codec.batching import pad
-from sentcomp.training.muon import MuonAndAdamW
+from sentcomp.training.run.muon import MuonAndAdamW
 from sentcomp.training.vectors import row_model
 from sentcomp.training.vectors.options import VectorOptions
 from sentcomp.training.vectors.row_batches import RowBatches, Sentences

@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 from transformers import AutoModel, set_seed
 
 from sentcomp import SentCompConfig, SentCompForReconstruction, cli
-from sentcomp.training.recipe import parse_flags
+from sentcomp.training.run.recipe import parse_flags
 from sentcomp.training.vectors.factored import factored_model, multiplied_out
 from sentcomp.training.vectors.recipe import load_recipe
 from support.commands import flags

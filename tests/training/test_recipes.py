@@ -3,9 +3,9 @@ import re
 import numpy as np
 import pytest
 
-from sentcomp.training.arguments import training_arguments
-from sentcomp.training.batches import LengthSampler, ShuffledSampler
-from sentcomp.training.recipe import parse_flags
+from sentcomp.training.run.arguments import training_arguments
+from sentcomp.training.run.batches import LengthSampler, ShuffledSampler
+from sentcomp.training.run.recipe import parse_flags
 from sentcomp.training.vectors.recipe import load_recipe
 from support.paths import ROOT
 

@@ -16,7 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from transformers import AutoModel
 
 from sentcomp import SentComp, SentCompForReconstruction, train
-from sentcomp.training import checkpoints
+from sentcomp.training.run import checkpoints
 from sentcomp.training.vectors.trainer import VectorTrainer
 from support.commands import exit_code_in_fork, flags, python
 from support.paths import ROOT

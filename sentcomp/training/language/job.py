@@ -30,13 +30,13 @@ from ...lm.report import draw_samples, format_results
 from ...lm.scoring import of_sources, score
 from ...lm.windows import windows
 from ...runtime.output import JsonObject, atomic_write
-from ..arguments import fit_to_length
-from ..batches import ShuffledSampler, batch_seed
-from ..catalog import LM_RECIPES
-from ..folder import ENCODER
-from ..recipe import Recipe, RecipeKind, Settings, read_recipe
-from ..safeguards import Safeguards
-from ..trainer import BaseTrainer, Batch, count_flops
+from ..run.arguments import fit_to_length
+from ..run.batches import ShuffledSampler, batch_seed
+from ..run.catalog import LM_RECIPES
+from ..run.folder import ENCODER
+from ..run.recipe import Recipe, RecipeKind, Settings, read_recipe
+from ..run.safeguards import Safeguards
+from ..run.trainer import BaseTrainer, Batch, count_flops
 from .options import LanguageModelOptions
 from .start import start
 

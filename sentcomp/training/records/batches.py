@@ -14,8 +14,8 @@ from ...codec.batching import pad
 from ...codec.tokens import TokenCodec
 from ...records.spelling import Speller
 from ...runtime.batches import length_batches
-from ..batches import ShuffledSampler, batch_seed
-from ..targets import digit_offsets
+from ..run.batches import ShuffledSampler, batch_seed
+from ..run.targets import digit_offsets
 from .options import RecordOptions
 from .texts import Sentences, decoder_text
 

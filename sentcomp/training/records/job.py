@@ -15,9 +15,9 @@ from ...hub.export import Writer, describe_model, write_model
 from ...hub.publish import Publication, find_publication
 from ...modeling_causal import CausalAutoencoder
 from ...runtime.output import JsonObject
-from ..recipe import Recipe
-from ..safeguards import Safeguards
-from ..teacher import Teacher
+from ..run.recipe import Recipe
+from ..run.safeguards import Safeguards
+from ..run.teacher import Teacher
 from .options import RecordOptions
 from .plan import fresh_config, new_codec, plan_stages, tuned_config
 from .results import format_results, measure

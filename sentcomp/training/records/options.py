@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ...sources.options import option
-from ..options import CommonOptions
+from ..run.options import CommonOptions
 
 
 @dataclass(frozen=True, kw_only=True)

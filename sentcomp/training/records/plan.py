@@ -11,10 +11,10 @@ from ...configuration import SentCompConfig
 from ...data_prep.dataset import PreparedDataset
 from ...modeling_causal import CausalAutoencoder
 from ...modeling_sentcomp import SentCompForReconstruction
-from ..arguments import fit_to_length
-from ..recipe import Recipe
-from ..targets import digit_directions
-from ..teacher import Teacher
+from ..run.arguments import fit_to_length
+from ..run.recipe import Recipe
+from ..run.targets import digit_directions
+from ..run.teacher import Teacher
 from .batches import DecoderBatches, EncoderBatches, StagedBatches
 from .options import RecordOptions
 from .start import start_encoder, teacher_targets

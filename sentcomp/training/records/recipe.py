@@ -7,8 +7,8 @@ from transformers import PreTrainedConfig
 
 from ...configuration import FIXED_FIELDS, SentCompConfig, unused_fields
 from ...records.locating import locate_model
-from ..catalog import RECORD_RECIPES
-from ..recipe import Recipe, RecipeKind, Settings, read_recipe, read_settings
+from ..run.catalog import RECORD_RECIPES
+from ..run.recipe import Recipe, RecipeKind, Settings, read_recipe, read_settings
 from .options import RecordOptions
 
 # The teacher decides these, because the encoder starts from its weights.

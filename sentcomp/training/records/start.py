@@ -8,7 +8,7 @@ from torch import Tensor
 from transformers import BertModel
 
 from ...modeling_causal import FORMS, CausalAutoencoder, MeaningEncoder, signs_of
-from ..targets import rotated, whitened_axes
+from ..run.targets import rotated, whitened_axes
 from .batches import DecoderBatches, EncoderBatches
 
 _SAMPLE_TEXTS = 50_000

@@ -12,9 +12,9 @@ from ...codec import SentComp
 from ...data_prep.dataset import spread_evenly
 from ...evaluation.reconstruction.scoring import mean_loss
 from ...modeling_causal import CausalAutoencoder, round_for_storage, signs_of
-from ..muon import TABLE_SETTINGS, MuonAndAdamW
-from ..targets import meaning_loss
-from ..trainer import BaseTrainer, Batch
+from ..run.muon import TABLE_SETTINGS, MuonAndAdamW
+from ..run.targets import meaning_loss
+from ..run.trainer import BaseTrainer, Batch
 from .batches import DecoderBatches
 from .options import RecordOptions
 from .start import start_decoder

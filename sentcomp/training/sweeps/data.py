@@ -10,7 +10,7 @@ from filelock import FileLock
 from ...data_prep.dataset import PreparedDataset
 from ...data_prep.shrink import shrink
 from ...sources.options import SplitOptions
-from ..data import as_dataset, data_digests, open_training_data, stand_in_tokenizer
+from ..run.data import as_dataset, data_digests, open_training_data, stand_in_tokenizer
 from ..vectors.plan import base_codec, given_tokenizer, preparing_tokenizer
 from .grid import Grid
 

@@ -12,10 +12,10 @@ from ...codec.devices import describe_hardware
 from ...data_prep.dataset import PreparedDataset
 from ...runtime.output import JsonObject, scratch_folder
 from ...runtime.terminal import progress
-from ..arguments import training_arguments, use_cores
-from ..recipe import Recipe
-from ..safeguards import Safeguards
-from ..trainer import sentences_in
+from ..run.arguments import training_arguments, use_cores
+from ..run.recipe import Recipe
+from ..run.safeguards import Safeguards
+from ..run.trainer import sentences_in
 from ..vectors.job import vector_trainer
 from ..vectors.plan import (
     base_codec,

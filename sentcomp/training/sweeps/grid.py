@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 
 from ...sources.options import SplitOptions
-from ..arguments import training_arguments
-from ..catalog import GRIDS
-from ..recipe import Recipe, Settings, overlay, read_settings
+from ..run.arguments import training_arguments
+from ..run.catalog import GRIDS
+from ..run.recipe import Recipe, Settings, overlay, read_settings
 from ..vectors.plan import base_codec, checked_config
 from ..vectors.recipe import load_recipe
 

@@ -7,10 +7,10 @@ from ...runtime.hardware import core_count
 from ...runtime.output import JsonObject, atomic_write, is_vacant, write_json
 from ...runtime.provenance import provenance
 from ...runtime.terminal import logger
-from ..arguments import training_arguments
-from ..data import data_digests
-from ..folder import check_owner, identity
-from ..recipe import Settings
+from ..run.arguments import training_arguments
+from ..run.data import data_digests
+from ..run.folder import check_owner, identity
+from ..run.recipe import Settings
 from .data import shared_dataset
 from .grid import CELLS, Cell, Grid
 from .summary import summarise

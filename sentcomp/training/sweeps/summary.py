@@ -7,7 +7,7 @@ from ...evaluation.reconstruction.tables import describe_condition
 from ...hub.export import RESULTS, run_results
 from ...runtime.output import JsonObject
 from ...runtime.provenance import public_path
-from ..recipe import Settings
+from ..run.recipe import Settings
 from ..vectors.plan import checked_config
 from .grid import Cell, Grid
 

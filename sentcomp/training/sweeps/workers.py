@@ -18,8 +18,8 @@ from transformers.utils.logging import disable_progress_bar
 from ...runtime.provenance import recorded_command
 from ...runtime.terminal import describe_error, first_line, log_to_standard_error, logger
 from ..launch import PROGRAM
-from ..recipe import Settings
-from ..run import train
+from ..run.loop import train
+from ..run.recipe import Settings
 from ..vectors.job import VectorJob
 from .gpus import use_gpu
 from .grid import Cell

@@ -10,8 +10,8 @@ from datasets import Dataset
 from ...codec.batching import pad
 from ...configuration import SentCompConfig
 from ...modeling_design import IGNORED_LABEL
-from ..batches import Sampler, batch_seed
-from ..trainer import Batch
+from ..run.batches import Sampler, batch_seed
+from ..run.trainer import Batch
 from .input_noise import InputNoise
 
 

@@ -14,9 +14,9 @@ from ...hub.cards import Traits, write_model_card
 from ...hub.export import Writer, describe_model, write_model
 from ...hub.publish import Publication, find_publication
 from ...runtime.output import JsonObject
-from ..recipe import Recipe
-from ..safeguards import Safeguards
-from ..teacher import Teacher
+from ..run.recipe import Recipe
+from ..run.safeguards import Safeguards
+from ..run.teacher import Teacher
 from .batches import Batches
 from .factored_trainer import FactoredTrainer
 from .options import VectorOptions

@@ -15,9 +15,9 @@ from ...codec.batching import pad
 from ...data_prep.tokenization import plain_backend
 from ...modeling_packed import PackedAutoencoder
 from ...records.tokenization import tokenize
-from ..batches import ShuffledSampler
-from ..targets import digit_directions, digit_offsets, rotated, whitened_axes
-from ..teacher import Teacher
+from ..run.batches import ShuffledSampler
+from ..run.targets import digit_directions, digit_offsets, rotated, whitened_axes
+from ..run.teacher import Teacher
 
 _SAMPLE_SENTENCES = 50_000
 _WHITENING = 0.2  # the power of its variance that each of the teacher's directions is divided by

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ...evaluation.options import Condition
 from ...sources.options import option
-from ..options import CommonOptions
+from ..run.options import CommonOptions
 
 BYTE_LEVEL_BPE = "byte-level-bpe"
 

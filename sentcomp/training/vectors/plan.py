@@ -8,11 +8,11 @@ from ...data_prep.dataset import TOKENIZER_FOLDER, PreparedDataset
 from ...data_prep.tokenization import load_tokenizer
 from ...modeling_registry import design_for
 from ...modeling_sentcomp import SentCompForReconstruction
-from ..arguments import fit_to_length
-from ..batches import LengthSampler, Sampler, ShuffledSampler, usable_rows
-from ..data import stand_in_tokenizer, trained_tokenizer, training_tokens
-from ..recipe import Recipe
-from ..teacher import Teacher, distillation_texts
+from ..run.arguments import fit_to_length
+from ..run.batches import LengthSampler, Sampler, ShuffledSampler, usable_rows
+from ..run.data import stand_in_tokenizer, trained_tokenizer, training_tokens
+from ..run.recipe import Recipe
+from ..run.teacher import Teacher, distillation_texts
 from .batches import Batches
 from .factored import check_factorable, factored_model
 from .input_noise import InputNoise

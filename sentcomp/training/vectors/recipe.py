@@ -6,8 +6,8 @@ import torch
 
 from ...configuration import FIXED_FIELDS, INFINITY, SentCompConfig, paper_heads, unused_fields
 from ...evaluation import paper
-from ..catalog import RECIPES, RECORD_RECIPES
-from ..recipe import Recipe, RecipeKind, Settings, read_recipe
+from ..run.catalog import RECIPES, RECORD_RECIPES
+from ..run.recipe import Recipe, RecipeKind, Settings, read_recipe
 from .options import VectorOptions
 
 _KIND = RecipeKind(

@@ -13,7 +13,7 @@ from ...evaluation.round_trips import format_round_trip, round_trip
 from ...evaluation.sample_text import LONG_SENTENCE, SENTENCES
 from ...evaluation.similarity import Pairs, format_pairs, score_pairs
 from ...runtime.output import JsonObject
-from ..recipe import Recipe
+from ..run.recipe import Recipe
 from .options import VectorOptions
 
 _EXAMPLE_NOISE_LEVELS = (0.0, 0.3, 0.6, 1.0)

@@ -8,8 +8,8 @@ from datasets import Dataset
 
 from ...configuration import SentCompConfig
 from ...modeling_design import IGNORED_LABEL
-from ..batches import batch_seed, usable_rows
-from ..trainer import Batch
+from ..run.batches import batch_seed, usable_rows
+from ..run.trainer import Batch
 from .options import VectorOptions
 
 _TOKENS_PER_SLOT = 6  # a row of 128 holds up to 21 sentences

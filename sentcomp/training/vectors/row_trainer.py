@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from ...modeling_sentcomp import SentCompForReconstruction
-from ..muon import TABLE_SETTINGS, MuonAndAdamW
-from ..trainer import Batch
+from ..run.muon import TABLE_SETTINGS, MuonAndAdamW
+from ..run.trainer import Batch
 from .factored_trainer import FactoredTrainer
 from .row_batches import RowBatches
 from .row_model import RowModel

@@ -10,8 +10,8 @@ from ...evaluation.options import Condition
 from ...evaluation.reconstruction.accuracy import HEADLINE_SCORES
 from ...evaluation.reconstruction.scoring import mean_loss, score
 from ...modeling_sentcomp import SentCompForReconstruction
-from ..targets import meaning_loss
-from ..trainer import BaseTrainer, Batch, count_flops
+from ..run.targets import meaning_loss
+from ..run.trainer import BaseTrainer, Batch, count_flops
 from .options import VectorOptions
 
 _BATCHES_FOR_FLOPS = 16

@@ -13,13 +13,13 @@ import torch
 from datasets import Dataset
 from transformers import BertModel, PreTrainedTokenizerFast
 
-from ..codec.devices import has_fast_bfloat16
-from ..data_prep.tokenization import load_tokenizer
-from ..evaluation.peer import load_embedder
-from ..runtime.batches import length_batches
-from ..runtime.extras import require
-from ..runtime.output import atomic_write
-from ..runtime.terminal import progress
+from ...codec.devices import has_fast_bfloat16
+from ...data_prep.tokenization import load_tokenizer
+from ...evaluation.peer import load_embedder
+from ...runtime.batches import length_batches
+from ...runtime.extras import require
+from ...runtime.output import atomic_write
+from ...runtime.terminal import progress
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer

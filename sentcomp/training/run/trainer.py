@@ -30,7 +30,7 @@ from transformers import (
     TrainingArguments,
 )
 
-from ..runtime.output import plain_write_errors
+from ...runtime.output import plain_write_errors
 from .options import CommonOptions
 from .safeguards import Safeguards
 

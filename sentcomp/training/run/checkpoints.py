@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 from typing import TypedDict
 
-from ..runtime.output import flush_to_disk, write_json
+from ...runtime.output import flush_to_disk, write_json
 
 _SEAL = "complete.json"
 

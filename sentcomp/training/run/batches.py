@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 from datasets import Dataset
 
-from ..runtime.terminal import logger
+from ...runtime.terminal import logger
 
 _SHUFFLE_ROUNDS = 4
 

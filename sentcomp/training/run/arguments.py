@@ -7,9 +7,9 @@ import torch
 from transformers import TrainingArguments
 from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_reporting_integrations
 
-from ..codec.devices import best_device, has_fast_bfloat16
-from ..runtime.hardware import core_count
-from ..runtime.terminal import first_line
+from ...codec.devices import best_device, has_fast_bfloat16
+from ...runtime.hardware import core_count
+from ...runtime.terminal import first_line
 from .recipe import Recipe, Settings
 
 _DEFAULTS = {

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 from transformers import TrainingArguments
 
-from ..hub.export import RESULTS, run_results
-from ..runtime.output import atomic_write, is_vacant, read_json, remove, write_json
-from ..runtime.terminal import logger
+from ...hub.export import RESULTS, run_results
+from ...runtime.output import atomic_write, is_vacant, read_json, remove, write_json
+from ...runtime.terminal import logger
 from . import checkpoints
 from .recipe import Options, Recipe, Settings
 

@@ -13,24 +13,24 @@ import pyarrow as pa
 from datasets import Dataset
 from transformers import PreTrainedTokenizerFast
 
-from ..data_prep import builtin_text
-from ..data_prep.dataset import TOKENIZER_FOLDER, PreparedDataset, sample_texts
-from ..data_prep.inputs import Data, open_data
-from ..data_prep.mapping import TOKEN_FEATURES, token_columns
-from ..data_prep.options import PrepareOptions
-from ..data_prep.prepare import prepare
-from ..data_prep.tokenization import (
+from ...data_prep import builtin_text
+from ...data_prep.dataset import TOKENIZER_FOLDER, PreparedDataset, sample_texts
+from ...data_prep.inputs import Data, open_data
+from ...data_prep.mapping import TOKEN_FEATURES, token_columns
+from ...data_prep.options import PrepareOptions
+from ...data_prep.prepare import prepare
+from ...data_prep.tokenization import (
     known_fingerprints,
     load_tokenizer,
     plain_backend,
     train_byte_level_bpe,
     whole_words,
 )
-from ..runtime.hardware import core_count
-from ..runtime.output import atomic_write
-from ..runtime.terminal import logger, progress
-from ..sources.finding import LocalSource
-from ..sources.options import SplitOptions
+from ...runtime.hardware import core_count
+from ...runtime.output import atomic_write
+from ...runtime.terminal import logger, progress
+from ...sources.finding import LocalSource
+from ...sources.options import SplitOptions
 from .folder import DATA, TOKENIZER, TOKENS
 from .options import CommonOptions
 from .teacher import Teacher

@@ -9,13 +9,13 @@ from typing import Protocol
 from accelerate import PartialState
 from transformers import PreTrainedTokenizerFast, TrainingArguments
 
-from ..codec.devices import describe_hardware
-from ..data_prep.dataset import PreparedDataset
-from ..hub.export import RESULTS, Writer, run_results, save_finished_run
-from ..hub.publish import CheckpointPusher, Destination, Publication, push
-from ..runtime.output import JsonObject, as_private_as
-from ..runtime.provenance import provenance, public_path
-from ..runtime.terminal import logger
+from ...codec.devices import describe_hardware
+from ...data_prep.dataset import PreparedDataset
+from ...hub.export import RESULTS, Writer, run_results, save_finished_run
+from ...hub.publish import CheckpointPusher, Destination, Publication, push
+from ...runtime.output import JsonObject, as_private_as
+from ...runtime.provenance import provenance, public_path
+from ...runtime.terminal import logger
 from . import checkpoints
 from .arguments import training_arguments, use_cores
 from .checkpoints import Cost

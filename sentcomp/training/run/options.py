@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ..sources.options import SplitOptions, option
+from ...sources.options import SplitOptions, option
 
 
 @dataclass(frozen=True, kw_only=True)

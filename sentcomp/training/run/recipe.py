@@ -12,7 +12,7 @@ import yaml
 from huggingface_hub.dataclasses import type_validator
 from transformers import PreTrainedConfig, TrainingArguments
 
-from ..runtime.terminal import excerpt
+from ...runtime.terminal import excerpt
 from .catalog import RECIPES as RECIPES
 from .catalog import choices_in, names_in
 from .options import CommonOptions

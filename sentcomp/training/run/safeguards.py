@@ -12,7 +12,7 @@ import torch
 from accelerate import PartialState
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from ..runtime.terminal import logger
+from ...runtime.terminal import logger
 from . import checkpoints
 from .checkpoints import Cost
 

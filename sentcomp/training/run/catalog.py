@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-RECIPES = Path(__file__).parents[1] / "recipes"  # those of vector models lie at the top
+RECIPES = Path(__file__).parents[2] / "recipes"  # those of vector models lie at the top
 RECORD_RECIPES = RECIPES / "records"
 LM_RECIPES = RECIPES / "lm"
 GRIDS = RECIPES / "grids"
