@@ -31,6 +31,11 @@ class Readout(NamedTuple):
         return self._replace(where=self.where & wanted, queries=self.queries[wanted[self.where]])
 
 
+def sampling_correction(absent: int, drawn: int) -> float:
+    """For a drawn token's logit: it stands for several absent ones in the normaliser."""
+    return math.log(max(absent, 1) / max(drawn, 1))
+
+
 def sampled_cross_entropy(readout: Readout, targets: Tensor, samples: int) -> Tensor:
     """The summed loss against the batch's own tokens and `samples` of the others."""
     vocabulary = len(readout.table)
@@ -39,9 +44,8 @@ def sampled_cross_entropy(readout: Readout, targets: Tensor, samples: int) -> Te
     absent[present] = False
     order = torch.randperm(vocabulary, device=targets.device)
     drawn = order[absent[order]][:samples]
-    # Each drawn token stands for several, and counts that many times in the normaliser.
     correction = readout.queries.new_zeros(len(present) + len(drawn))
-    correction[len(present) :] = math.log(max(vocabulary - len(present), 1) / max(len(drawn), 1))
+    correction[len(present) :] = sampling_correction(vocabulary - len(present), len(drawn))
     logits = F.linear(readout.queries, readout.table[torch.cat([present, drawn])], correction)
     return F.cross_entropy(logits.float(), targets, reduction="sum")
 

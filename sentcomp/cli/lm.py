@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from ..runtime.bundled import LANGUAGE_MODEL
 from ..runtime.hardware import core_count
 from ..runtime.output import scratch_folder
-from ..runtime.provenance import recorded_command
 from ..runtime.terminal import printable
 from ..sources.options import SplitOptions
 from ..training.language.options import LanguageModelOptions
@@ -124,12 +123,12 @@ def _load(arguments: Namespace) -> "SentenceLMModel":
 
 
 def train(arguments: Namespace) -> None:
-    from ..training.launch import PROGRAM, train_language_model
+    from ..training.kinds import language_recipe
+    from ..training.launch import run_recipe
     from ..training.run.recipe import parse_flags
 
     quiet_transformers()
-    command = recorded_command(f"{PROGRAM} lm", arguments.flags)
-    train_language_model(parse_flags(arguments.flags), command)
+    run_recipe(language_recipe(parse_flags(arguments.flags)), arguments.flags)
 
 
 def evaluate(arguments: Namespace) -> None:

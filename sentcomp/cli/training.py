@@ -66,11 +66,12 @@ def sizes(arguments: Namespace) -> None:
 
 
 def train(arguments: Namespace) -> None:
-    from ..training.launch import PROGRAM, run_recipe
+    from ..training.kinds import autoencoder_recipe
+    from ..training.launch import run_recipe
     from ..training.run.recipe import parse_flags
 
     quiet_transformers()
-    run_recipe(parse_flags(arguments.flags), recorded_command(PROGRAM, arguments.flags))
+    run_recipe(autoencoder_recipe(parse_flags(arguments.flags)), arguments.flags)
 
 
 def sweep(arguments: Namespace) -> None:

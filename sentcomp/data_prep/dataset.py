@@ -132,7 +132,7 @@ class PreparedDataset:
         return cls(folder, read_json(folder / MANIFEST, ["splits", "tokenizer", "sources"], cure))
 
     @classmethod
-    def require(cls, name: str) -> Self:
+    def require(cls, name: str | Path) -> Self:
         """As `find`, but raises `FileNotFoundError` if `name` is not a prepared dataset."""
         if dataset := cls.find(name):
             return dataset

@@ -60,12 +60,6 @@ def fingerprint(model: SentenceLMModel) -> str:
     return model_fingerprints(model, [model.config.encoder_weights])[0]
 
 
-def round_for_storage(model: SentenceLMModel) -> None:
-    """A decoder head is stored in float16, and so is tested at that precision."""
-    if model.config.has_decoder_head:
-        model.half().float()
-
-
 def write_card_and_encoder(
     model: SentenceLMModel, results: JsonObject | None, folder: Path, name: str
 ) -> None:

@@ -1,14 +1,15 @@
 """Starting a run of any kind, from Python or from a command line."""
 
 import os
-from pathlib import Path
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..codec import SentComp
 from ..runtime.provenance import recorded_command
-from .records.recipe import trains_record_model
-from .run.catalog import LM_RECIPES, names_in
-from .run.recipe import Settings, read_settings
+from .kinds import any_recipe
+from .language.options import LanguageModelOptions
+from .records.options import RecordOptions
+from .run.recipe import Recipe, as_words
 
 if TYPE_CHECKING:
     from ..lm.text import SentenceLM
@@ -40,15 +41,13 @@ def train(
     """
     given = {"recipe": recipe, **settings} if recipe else settings
     flags = {key: _without_paths(value) for key, value in given.items()}
-    words = []
-    for key, value in flags.items():
-        words += [f"--{key}", *map(str, value if isinstance(value, list) else [value])]
-    if _trains_language_model(flags):
+    checked = any_recipe(flags)
+    run_recipe(checked, as_words(flags))
+    if isinstance(checked.run, LanguageModelOptions):
         from ..lm.text import SentenceLM
 
-        folder = train_language_model(flags, recorded_command(f"{PROGRAM} lm", words))
-        return SentenceLM.from_pretrained(folder)
-    return SentComp.from_pretrained(run_recipe(flags, recorded_command(PROGRAM, words)))
+        return SentenceLM.from_pretrained(checked.output_dir)
+    return SentComp.from_pretrained(checked.output_dir)
 
 
 def _without_paths(value: object) -> object:
@@ -57,45 +56,16 @@ def _without_paths(value: object) -> object:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _trains_language_model(flags: Settings) -> bool:
-    recipe, names = str(flags.get("recipe", "")), names_in(LM_RECIPES)
-    from_file = read_settings(recipe, "recipe", LM_RECIPES) if Path(recipe).is_file() else {}
-    return recipe in names or from_file.get("base") in names or "variant" in from_file | flags
-
-
-def run_recipe(flags: Settings, command: str) -> Path:
-    """Train a sentence model, and return the run's folder. `command` goes into its results."""
-    start = _train_record_model if trains_record_model(flags) else _train_vector_model
-    return start(flags, command)
-
-
-# Each checks its recipe before the slow imports, so that a mistake shows sooner.
-def _train_vector_model(flags: Settings, command: str) -> Path:
-    from .vectors.recipe import load_recipe
-
-    recipe = load_recipe(flags)
+def run_recipe(recipe: Recipe, words: Sequence[str]) -> None:
+    """Start, resume or report a run of any kind. `words` are its flags, for the record."""
+    # These are slow, and so wait until the recipe has been checked.
+    from .language.job import LanguageModelJob
+    from .records.job import RecordJob
     from .run import loop
     from .vectors.job import VectorJob
 
-    loop.train(VectorJob, recipe, command)
-    return recipe.output_dir
-
-
-def _train_record_model(flags: Settings, command: str) -> Path:
-    from .records.recipe import load_recipe
-
-    recipe = load_recipe(flags)
-    from .records.job import RecordJob
-    from .run import loop
-
-    loop.train(RecordJob, recipe, command)
-    return recipe.output_dir
-
-
-def train_language_model(flags: Settings, command: str) -> Path:
-    from .language.job import LanguageModelJob, load_recipe
-    from .run import loop
-
-    recipe = load_recipe(flags)
-    loop.train(LanguageModelJob, recipe, command)
-    return recipe.output_dir
+    if isinstance(recipe.run, LanguageModelOptions):
+        loop.train(LanguageModelJob, recipe, recorded_command(f"{PROGRAM} lm", words))
+    else:
+        job = RecordJob if isinstance(recipe.run, RecordOptions) else VectorJob
+        loop.train(job, recipe, recorded_command(PROGRAM, words))

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from sentcomp.data_prep.dataset import PreparedDataset
-from sentcomp.training import checkpoints
+from sentcomp.training.run import checkpoints
 from support.commands import flags
 
 

@@ -8,7 +8,7 @@ from transformers import AutoModel
 
 from sentcomp import SentComp, SentenceLM
 from sentcomp.lm.checkpoint import fingerprint
-from sentcomp.training.language.job import load_recipe
+from sentcomp.training.kinds import language_recipe
 from support.paths import ROOT
 
 FOLDER = ROOT / "sentcomp/pretrained/sentcomp-lm"
@@ -55,7 +55,7 @@ def test_it_writes_unless_another_model_is_named(sentcomp, lm, tmp_path, monkeyp
 
 
 def test_training_defaults_to_its_design(lm):
-    recipe = load_recipe({})
+    recipe = language_recipe({})
     assert recipe.run.encoder == lm.model.config.encoder_name
     assert recipe.model.items() <= lm.model.config.to_dict().items()
 

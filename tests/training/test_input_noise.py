@@ -3,11 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from sentcomp import SentCompConfig
 from sentcomp.data_prep.dataset import PreparedDataset
 from sentcomp.data_prep.tokenization import load_tokenizer
 from sentcomp.training.run.batches import ShuffledSampler
-from sentcomp.training.vectors.batches import Batches
+from sentcomp.training.vectors.batches import SentenceBatches
 from sentcomp.training.vectors.input_noise import InputNoise
 from support.commands import flags
 
@@ -60,7 +59,7 @@ def test_noise_is_fresh_for_each_batch_and_the_labels_stay_clean(dataset_folder,
     split = PreparedDataset.find(dataset_folder).split("train")
     noise = InputNoise("delete", 0.5, load_tokenizer(tokenizer_folder), 32)
     one_row = ShuffledSampler(np.array([0]), 4, 0)
-    batches = Batches(split, one_row, 2, SentCompConfig(), 0, noise=noise)
+    batches = SentenceBatches(2, 0, split, one_row, 0, noise)
     assert batches[0]["labels"].tolist() == [split[0]["input_ids"]] * 4
     assert batches[0]["input_ids"].tolist() == batches[0]["input_ids"].tolist()
     assert batches[0]["input_ids"].tolist() != batches[1]["input_ids"].tolist()

@@ -10,10 +10,10 @@ import psutil
 import pytest
 import torch
 
-from sentcomp.training import checkpoints
-from sentcomp.training.arguments import training_arguments
+from sentcomp.training.kinds import vector_recipe
+from sentcomp.training.run import checkpoints
+from sentcomp.training.run.arguments import training_arguments
 from sentcomp.training.sweeps.gpus import share_out_gpus
-from sentcomp.training.vectors.recipe import load_recipe
 from support.commands import flags
 from support.paths import ROOT
 
@@ -55,7 +55,7 @@ def test_a_signal_to_every_process_still_saves(tiny_flags, tmp_path):
 
 
 def test_other_processes_wait_for_days_while_the_first_prepares():
-    assert training_arguments(load_recipe({})).ddp_timeout > 3 * 24 * 3600
+    assert training_arguments(vector_recipe({})).ddp_timeout > 3 * 24 * 3600
 
 
 @pytest.mark.parametrize(("visible", "names"), [(None, ["0", "1"]), ("5,3", ["5", "3"])])

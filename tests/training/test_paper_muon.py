@@ -53,7 +53,7 @@ def config_for(**settings):
 
 
 def batches_for(config, **options):
-    return RowBatches(Sentences(SPLIT, 32, 1), VectorOptions(**options), config, 3, 32, 20, 0)
+    return RowBatches(20, 0, Sentences(SPLIT, 32, 1), VectorOptions(**options), config, 3, 32)
 
 
 def tensors_of(batch):
@@ -240,6 +240,14 @@ def test_a_resumed_run_ends_with_the_same_weights(muon_run, dataset_folder, sent
     torch.testing.assert_close(*weights, atol=0, rtol=0)
 
 
+def test_a_learning_rate_of_zero_freezes_its_weights(sentcomp, dataset_folder, tmp_path):
+    frozen = flags(projection_learning_rate=0, max_steps=3, max_test_sentences=5)
+    where = flags(data=dataset_folder, output_dir=tmp_path)
+    assert sentcomp("train", *TURNED_DOWN, *frozen, *where).code == 0
+    length_head = AutoModel.from_pretrained(tmp_path).autoencoder.length_head
+    assert not length_head.weight.any() and length_head.bias.any()  # both start at zero
+
+
 def test_trainer_compiles_a_run_into_one_graph(sentcomp, dataset_folder, tmp_path):
     torch.compiler.reset()
     counters.clear()
@@ -271,6 +279,7 @@ def test_two_processes_match_one_with_twice_the_batches(sentcomp, dataset_folder
         ({"position_encoding": "learned"}, "leave out position_encoding"),
         ({"training_noise": 0.1}, "leave out training_noise"),
         ({"input_noise": "mask"}, "leave out input_noise"),
+        ({"optim": "sgd"}, "leave out optim"),
         ({"num_hidden_layers": 0}, "a layer or more"),
         ({"short_first": 2}, "at most 1"),
     ],

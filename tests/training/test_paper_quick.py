@@ -7,9 +7,9 @@ from safetensors.torch import load_file
 from transformers import AutoModel, set_seed
 
 from sentcomp import SentCompConfig, SentCompForReconstruction, cli
+from sentcomp.training.kinds import vector_recipe
 from sentcomp.training.run.recipe import parse_flags
 from sentcomp.training.vectors.factored import factored_model, multiplied_out
-from sentcomp.training.vectors.recipe import load_recipe
 from support.commands import flags
 
 SHAPE = {"hidden_size": 144, "num_attention_heads": 2, "intermediate_size": 192}
@@ -38,9 +38,9 @@ def quick_run(tmp_path_factory, dataset_folder):
 
 
 def test_the_recipe_is_a_cell_of_the_papers_table():
-    ours = load_recipe(parse_flags(["--recipe", "paper-quick"])).model
+    ours = vector_recipe(parse_flags(["--recipe", "paper-quick"])).model
     cell = "--recipe paper --num_hidden_layers 2 --multiplier inf"
-    theirs = load_recipe(parse_flags(cell.split())).model
+    theirs = vector_recipe(parse_flags(cell.split())).model
     assert theirs.items() <= ours.items()
     assert ours.keys() - theirs.keys() == {
         "hidden_dropout_prob",

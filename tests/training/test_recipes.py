@@ -3,15 +3,15 @@ import re
 import numpy as np
 import pytest
 
+from sentcomp.training.kinds import any_recipe, vector_recipe
 from sentcomp.training.run.arguments import training_arguments
 from sentcomp.training.run.batches import LengthSampler, ShuffledSampler
-from sentcomp.training.run.recipe import parse_flags
-from sentcomp.training.vectors.recipe import load_recipe
+from sentcomp.training.run.recipe import as_words, parse_flags
 from support.paths import ROOT
 
 
 def recipe(command):
-    return load_recipe(parse_flags(command.split()))
+    return vector_recipe(parse_flags(command.split()))
 
 
 @pytest.mark.parametrize(
@@ -50,6 +50,32 @@ def test_flags_override_the_recipe_which_overrides_defaults(tmp_path):
         "output_dir": "runs/mine",
     }
     assert (got.run.data, got.run.column) == (["a", "2024"], "5")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {
+            "data": ["a b.txt", "2024"],
+            "test_conditions": [{"noise": 0.3}],
+            "tokens_per_batch": None,
+        },
+        {
+            "recipe": "base",
+            "teacher_layers": [0, 3],
+            "teacher_weights": {"books": 0.5},
+            "bf16": False,
+        },
+    ],
+)
+def test_the_command_that_a_python_run_records_gives_the_same_recipe(settings):
+    assert any_recipe(parse_flags(as_words(settings))) == any_recipe(settings)
+
+
+def test_a_file_with_a_bundled_recipes_name_is_not_read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "base").write_text("Not a recipe.")
+    assert any_recipe({"recipe": "base"}).model["design"] == "causal"
 
 
 def test_a_flag_is_not_outvoted_by_a_related_recipe_key():

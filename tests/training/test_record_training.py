@@ -71,6 +71,17 @@ def test_fine_tuning_shrinks_records_and_keeps_the_vectors(
     assert (SentComp.from_pretrained(tmp_path / "run").embed(TEXTS) == tiny_base.embed(TEXTS)).all()
 
 
+def test_a_learning_rate_of_zero_freezes_its_weights(
+    sentcomp, causal_run, dataset_folder, tmp_path
+):
+    frozen = flags(model=causal_run, table_learning_rate=0, max_steps=3, tokens_per_batch=256)
+    where = flags(data=dataset_folder, output_dir=tmp_path, max_test_sentences=5, threads=1)
+    assert sentcomp("train", *frozen, *where).code == 0
+    old, new = (AutoModel.from_pretrained(x).autoencoder.decoder for x in (causal_run, tmp_path))
+    assert torch.equal(old.symbol_table.weight, new.symbol_table.weight)
+    assert not torch.equal(old.output.weight, new.output.weight)
+
+
 @pytest.mark.parametrize(
     ("settings", "phrase"),
     [

@@ -17,7 +17,7 @@ from transformers import AutoModel
 
 from sentcomp import SentComp, SentCompForReconstruction, train
 from sentcomp.training.run import checkpoints
-from sentcomp.training.vectors.trainer import VectorTrainer
+from sentcomp.training.vectors.trainers import VectorTrainer
 from support.commands import exit_code_in_fork, flags, python
 from support.paths import ROOT
 from support.text import make_sentences

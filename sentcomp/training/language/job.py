@@ -1,8 +1,9 @@
-"""A language model's part in a run: its recipe, its batches, its length and its scores."""
+"""A language model's part in a run: its batches, its length and its scores."""
 
 import copy
 import functools
 import math
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -19,67 +20,42 @@ from ...lm.checkpoint import (
     config_for,
     find_publication,
     fingerprint,
-    round_for_storage,
     write_card_and_encoder,
     write_model,
 )
-from ...lm.configuration import DERIVED_FIELDS, SentenceLMConfig
+from ...lm.encoders import ENCODER
 from ...lm.modeling import SentenceLMModel
 from ...lm.reader import Reader
 from ...lm.report import draw_samples, format_results
 from ...lm.scoring import of_sources, score
 from ...lm.windows import windows
 from ...runtime.output import JsonObject, atomic_write
-from ..run.arguments import fit_to_length
-from ..run.batches import ShuffledSampler, batch_seed
-from ..run.catalog import LM_RECIPES
-from ..run.folder import ENCODER
-from ..run.recipe import Recipe, RecipeKind, Settings, read_recipe
-from ..run.safeguards import Safeguards
-from ..run.trainer import BaseTrainer, Batch, count_flops
+from ..run.batches import Batch, Batches, ShuffledSampler
+from ..run.job import Job
+from ..run.recipe import Recipe
+from ..run.trainer import BaseTrainer, count_flops
 from .options import LanguageModelOptions
 from .start import start
 
 _BATCHES_FOR_FLOPS, _SLOW_BATCHES_FOR_FLOPS = 48, 4
 _CORE_PARAMETERS = ("core", "from_vector", "to_input", "to_output", "decoder_head.core")
-_KIND = RecipeKind(
-    options=LanguageModelOptions,
-    config=SentenceLMConfig,
-    fixed_fields=DERIVED_FIELDS,
-    folder=LM_RECIPES,
-    output_prefix="lm-",
-)
 
 
-def load_recipe(flags: Settings) -> Recipe[LanguageModelOptions]:
-    """The recipe that `flags` name and override."""
-    recipe = read_recipe(_KIND, flags, default="base-sentence")
-    if recipe.training.get("load_best_model_at_end"):
-        recipe.training.setdefault("metric_for_best_model", "bits_per_byte")
-        recipe.training.setdefault("greater_is_better", False)
-    return recipe
+@dataclass
+class _Batches(Batches):
+    """Stretches of the split, each one window long."""
 
+    split: Dataset
+    reader: Reader
+    sampler: ShuffledSampler  # of their first rows
 
-class _Batches(torch.utils.data.Dataset[Batch]):
-    """Shuffled stretches of the split, each one window long. See `training.batches`."""
-
-    def __init__(self, split: Dataset, reader: Reader, size: int, seed: int) -> None:
-        self._split = split.select_columns(["text", "document", "position"])
-        self._reader, self._seed = reader, seed
-        self._stretch = reader.config.context_sentences + 1
-        self.sampler = ShuffledSampler(np.arange(0, len(split), self._stretch), size, seed)
-        self.count = 0
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __getitem__(self, batch: int) -> Batch:
-        found = []
-        for first in self.sampler.rows(batch).tolist():
-            rows = range(first, min(first + self._stretch, len(self._split)))
-            for document in self._reader.documents(self._split, rows):
-                found += windows(document, self._reader.config, overlap=False)
-        return self._reader.batch(found) | {"seed": batch_seed(self._seed, batch)}
+    def make(self, number: int) -> Batch:
+        found, config = [], self.reader.config
+        for first in self.sampler.rows(number).tolist():
+            rows = range(first, min(first + config.context_sentences + 1, len(self.split)))
+            for document in self.reader.documents(self.split, rows):
+                found += windows(document, config, overlap=False)
+        return self.reader.batch(found)
 
 
 @torch.no_grad()
@@ -101,7 +77,7 @@ def _flops_per_batch(model: SentenceLMModel, batches: _Batches) -> float:
 
 def _decoder_head_flops(model: SentenceLMModel, batches: _Batches) -> float:
     """The same for a decoder head: both passes as they run, and the encoder's with no padding."""
-    tokens, reader = model.encoder.tokens, Reader(model.config, model.encoder)
+    tokens, reader = model.encoder.tokens, batches.reader
 
     def train_on(batch: Batch) -> None:
         del batch["seed"]
@@ -132,71 +108,59 @@ class LanguageModelTrainer(BaseTrainer):
         return {"loss": bits * math.log(2), "bits_per_byte": bits}  # the loss in nats for each byte
 
 
-class LanguageModelJob:
-    """See `training.run.Job`."""
-
+class LanguageModelJob(Job[LanguageModelOptions]):
     score = "bits_per_byte"
+    trainer_class = LanguageModelTrainer
+    model: SentenceLMModel
 
     def __init__(self, recipe: Recipe[LanguageModelOptions], arguments: TrainingArguments) -> None:
-        self._recipe, self._arguments = recipe, arguments
+        super().__init__(recipe, arguments)
         self._encoder = SentComp.from_pretrained(recipe.run.encoder, device="cpu")
         self._config = config_for(recipe.run.encoder, self._encoder, recipe.model)
         self.tokenizer = self._encoder.tokenizer
         self.fingerprints = {"encoder": self._encoder.tokens.known_fingerprints}
 
     def plan(self, dataset: PreparedDataset) -> None:
-        options, arguments = self._recipe.run, self._arguments
-        self._splits = {x: of_sources(dataset.split(x), options.only_sources) for x in SPLITS}
-        place, split = self._recipe.output_dir / ENCODER, self._splits["train"]
-        if not self._config.encoder_name and not place.exists():
+        options, arguments, config = self.options, self.arguments, self._config
+        splits = (of_sources(dataset.split(name), options.only_sources) for name in SPLITS)
+        train, self.validation, self._test = splits
+        place = self.recipe.output_dir / ENCODER
+        if not config.encoder_name and not place.exists():
             with atomic_write(place) as draft:
                 self._encoder.save_pretrained(draft)
         set_seed(arguments.seed)
-        self._model = SentenceLMModel(self._config)
-        start(self._model, self._encoder, split)
-        self._untrained = copy.deepcopy(self._model)
-        for model in (self._model, self._untrained):
+        self.model = SentenceLMModel(config)
+        start(self.model, self._encoder, train)
+        self._untrained = copy.deepcopy(self.model)
+        for model in (self.model, self._untrained):
             model.use_encoder(self._encoder)
 
-        seed = arguments.seed if arguments.data_seed is None else arguments.data_seed
-        size = arguments.per_device_train_batch_size
-        self._batches = _Batches(split, Reader(self._config, self._encoder), size, seed)
-        batches_per_step = arguments.gradient_accumulation_steps * arguments.world_size
-        flops = _decoder_head_flops if self._config.has_decoder_head else _flops_per_batch
-        self._flops_per_step = batches_per_step * flops(self._model, self._batches)
+        firsts = np.arange(0, len(train), config.context_sentences + 1)
+        sampler = ShuffledSampler(firsts, arguments.per_device_train_batch_size, self.data_seed)
+        text = train.select_columns(["text", "document", "position"])
+        self.batches = _Batches(0, self.data_seed, text, Reader(config, self._encoder), sampler)
+        flops = _decoder_head_flops if config.has_decoder_head else _flops_per_batch
+        self._flops_per_step = self.batches_per_step * flops(self.model, self.batches)
         if options.max_flops is not None and arguments.max_steps < 0:
             arguments.max_steps = round(options.max_flops / self._flops_per_step)
-        self._steps_per_epoch = self._batches.sampler.batches_per_epoch / batches_per_step
-        fit_to_length(arguments, self._steps_per_epoch, options.decay_fraction)
-        self._batches.count = arguments.max_steps * batches_per_step
-
-    def trainer(self, safeguards: Safeguards) -> LanguageModelTrainer:
-        return LanguageModelTrainer(
-            self._recipe.run,
-            safeguards,
-            self._steps_per_epoch,
-            model=self._model,
-            args=self._arguments,
-            train_dataset=self._batches,
-            eval_dataset=self._splits["validation"],
-            processing_class=self.tokenizer,
-        )
+        self.batches.count = self.set_length(sampler.batches_per_epoch)
 
     def complete_checkpoint(self, folder: Path, name: str) -> None:
-        write_card_and_encoder(self._model, None, folder, name)
+        write_card_and_encoder(self.model, None, folder, name)
 
-    def finish(self, trainer: BaseTrainer, record: JsonObject) -> Writer:
-        trained, test = self._model, (self._splits["test"], self._recipe.run.max_test_sentences)
-        round_for_storage(trained)
-        record["training"]["flops"] = self._flops_per_step * trainer.state.global_step
-        record["model"] |= {"weights": fingerprint(trained), "variant": self._config.variant}
-        record["test"] = score(trained, *test)
-        record["test"]["untrained"] = score(self._untrained.to(trained.device), *test)
-        record["samples"] = draw_samples(trained)
-        return functools.partial(write_model, trained, record)
+    def finish(self, trainer: BaseTrainer, dataset: PreparedDataset, results: JsonObject) -> Writer:
+        trained, test = self.model, (self._test, self.options.max_test_sentences)
+        if self._config.has_decoder_head:  # which is stored in float16, and so is tested in that
+            trained.half().float()
+        results["training"]["flops"] = self._flops_per_step * trainer.state.global_step
+        results["model"] |= {"weights": fingerprint(trained), "variant": self._config.variant}
+        results["test"] = score(trained, *test)
+        results["test"]["untrained"] = score(self._untrained.to(trained.device), *test)
+        results["samples"] = draw_samples(trained)
+        return functools.partial(write_model, trained, results)
 
-    def report(self, results: JsonObject, dataset: PreparedDataset) -> str:
+    def report(self, dataset: PreparedDataset, results: JsonObject) -> str:
         return format_results(results)
 
     def publication(self) -> Publication:
-        return find_publication(self._recipe.output_dir)
+        return find_publication(self.recipe.output_dir)

@@ -5,6 +5,7 @@ Texts are drawn a pool at a time, and a pool is sorted into batches that need li
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -14,12 +15,10 @@ from ...codec.batching import pad
 from ...codec.tokens import TokenCodec
 from ...records.spelling import Speller
 from ...runtime.batches import length_batches
-from ..run.batches import ShuffledSampler, batch_seed
+from ..run.batches import Batch, Batches, ShuffledSampler
 from ..run.targets import digit_offsets
 from .options import RecordOptions
 from .texts import Sentences, decoder_text
-
-Batch = dict[str, Tensor]
 
 _BATCHES_PER_POOL = 32
 _TEXTS_TO_MEASURE = 2000
@@ -130,26 +129,15 @@ class DecoderBatches(_PooledBatches):
         return batches
 
 
-class StagedBatches(torch.utils.data.Dataset[dict[str, Tensor | int]]):
-    """The encoder's batches, and then the decoder's."""
+@dataclass
+class StagedBatches(Batches):
+    """So many of the encoder's batches, and then the decoder's."""
 
-    def __init__(
-        self,
-        encoder: EncoderBatches | None,
-        decoder: DecoderBatches,
-        encoder_count: int,
-        count: int,
-        seed: int,
-    ) -> None:
-        self._encoder, self._decoder = encoder, decoder
-        self._encoder_count, self._count, self._seed = encoder_count, count, seed
+    encoder: EncoderBatches | None
+    encoder_count: int
+    decoder: DecoderBatches
 
-    def __len__(self) -> int:
-        return self._count
-
-    def __getitem__(self, batch: int) -> dict[str, Tensor | int]:
-        if self._encoder and batch < self._encoder_count:
-            tensors = self._encoder[batch]
-        else:
-            tensors = self._decoder[batch - self._encoder_count]
-        return {**tensors, "seed": batch_seed(self._seed, batch)}
+    def make(self, number: int) -> Batch:
+        if self.encoder and number < self.encoder_count:
+            return self.encoder[number]
+        return self.decoder[number - self.encoder_count]

@@ -3,18 +3,14 @@
 from dataclasses import dataclass
 
 from ...sources.options import option
-from ..run.options import CommonOptions
+from ..run.options import AutoencoderOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecordOptions(CommonOptions):
-    free_on_resume = (*CommonOptions.free_on_resume, "pairs", "credits")
+class RecordOptions(AutoencoderOptions):
+    free_on_resume = (*AutoencoderOptions.free_on_resume, "credits")
 
-    model: str | None = option(None, "a checkpoint to fine-tune, such as sentcomp-base")
-    pairs: str | None = option(None, "a file of scored sentence pairs to test on at the end")
     credits: list[str] | None = option(None, "whose text --data holds, for the model card")
-    teacher: str | None = option(None, "a sentence-transformers BERT to start from and distil")
-    teacher_sentences: int = option(100_000, "most texts to ask the teacher about")
     teacher_layers: list[int] | None = option(None, "its layers that the encoder starts from")
     teacher_weights: dict[str, float] | None = option(
         None, "how often to ask about each source, such as '{books: 0.25}' (default: 1)"

@@ -1,6 +1,5 @@
 """The trainer of both stages. Each has its own warm-up and decay, and trains only its own side."""
 
-from collections import defaultdict
 from typing import cast
 
 import torch
@@ -12,9 +11,10 @@ from ...codec import SentComp
 from ...data_prep.dataset import spread_evenly
 from ...evaluation.reconstruction.scoring import mean_loss
 from ...modeling_causal import CausalAutoencoder, round_for_storage, signs_of
+from ..run.batches import Batch
 from ..run.muon import TABLE_SETTINGS, MuonAndAdamW
 from ..run.targets import meaning_loss
-from ..run.trainer import BaseTrainer, Batch
+from ..run.trainer import BaseTrainer
 from .batches import DecoderBatches
 from .options import RecordOptions
 from .start import start_decoder
@@ -61,28 +61,14 @@ class RecordTrainer(BaseTrainer):
     score_names = ("loss", "record_bytes")
     lr_scheduler: torch.optim.lr_scheduler.LRScheduler | None
 
-    def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
-        if self.optimizer is None:
-            options, arguments = self.options, self.args
-            settings: dict[str, dict[str, object]] = {
-                "rest": {},
-                "encoder": {"lr": options.encoder_learning_rate},
-                "layers": {
-                    "lr": options.muon_learning_rate,
-                    "muon": True,
-                    "weight_decay": arguments.weight_decay,
-                },
-                "tables": {
-                    "lr": options.table_learning_rate or arguments.learning_rate,
-                    **TABLE_SETTINGS,
-                },
-            }
-            weights = defaultdict(list)
-            for name, weight in self.model.named_parameters():
-                weights[_role(name, weight)].append(weight)
-            groups = [{"params": weights[role], **own} for role, own in settings.items()]
-            self.optimizer = MuonAndAdamW(groups, arguments)
-        return self.optimizer
+    def new_optimizer(self, model: nn.Module) -> torch.optim.Optimizer:
+        settings: dict[str, dict[str, object]] = {
+            "rest": {},
+            "encoder": {"lr": self.options.encoder_learning_rate},
+            "layers": {"lr": self.options.muon_learning_rate, "muon": True},
+            "tables": {"lr": self.options.table_learning_rate, **TABLE_SETTINGS},
+        }
+        return MuonAndAdamW.by_role(self.model, _role, settings, self.args)
 
     def create_scheduler(
         self, num_training_steps: int, optimizer: torch.optim.Optimizer | None = None

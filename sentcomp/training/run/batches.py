@@ -5,27 +5,50 @@ batch 1,234 gets the same sentences, and the same seed for dropout, noise and sa
 """
 
 import math
-from typing import Protocol
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import torch
 from datasets import Dataset
 
 from ...runtime.terminal import logger
 
+# The arguments of the model's `forward`, the batch's "seed", and whatever `batch_loss` takes out.
+# If a row of "input_ids" is not one sentence, "sentences" counts them.
+Batch = dict[str, Any]
+
 _SHUFFLE_ROUNDS = 4
 
 
-def batch_seed(seed: int, batch: int) -> int:
-    """The seed for all that is random in this batch."""
-    return int(np.random.SeedSequence([seed, batch]).generate_state(1)[0])
+@dataclass
+class Batches(torch.utils.data.Dataset[Batch], ABC):
+    """Item n is the whole of batch n, with its "seed"."""
+
+    count: int
+    seed: int
+
+    @abstractmethod
+    def make(self, number: int) -> Batch: ...
+
+    def seed_of(self, number: int) -> int:
+        """The seed for all that is random in this batch."""
+        return int(np.random.SeedSequence([self.seed, number]).generate_state(1)[0])
+
+    def __getitem__(self, number: int) -> Batch:
+        return self.make(number) | {"seed": self.seed_of(number)}
+
+    def __len__(self) -> int:
+        return self.count
+
+    def spread(self, most: int) -> range:
+        """The numbers of up to so many batches, from all over the run."""
+        return range(0, self.count, self.count // most + 1)
 
 
-class Sampler(Protocol):
-    """Chooses the rows of each numbered batch."""
-
-    batches_per_epoch: float
-
-    def rows(self, batch: int) -> np.ndarray: ...
+def sentences_in(batch: Batch) -> int:
+    return batch.get("sentences", len(batch["input_ids"]))
 
 
 def _shuffled(places: np.ndarray, size: int, keys: np.ndarray) -> np.ndarray:
@@ -81,6 +104,9 @@ class LengthSampler:
         length = int(random.choice(list(self._groups), p=self._chances))
         group = self._groups[length]
         return random.choice(group, min(len(group), max(1, self._tokens // length)), replace=False)
+
+
+Sampler = ShuffledSampler | LengthSampler  # chooses the rows of each numbered batch
 
 
 def usable_rows(split: Dataset, limit: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from transformers import TrainingArguments
 
 from ...hub.export import RESULTS, run_results
+from ...lm.encoders import ENCODER
 from ...runtime.output import atomic_write, is_vacant, read_json, remove, write_json
 from ...runtime.terminal import logger
 from . import checkpoints
@@ -19,7 +20,7 @@ from .recipe import Options, Recipe, Settings
 _SETTINGS = "run.json"
 _LOCK = ".lock"
 # What a run may make before its first checkpoint, and keep in its folder.
-DATA, TOKENIZER, TOKENS, ENCODER = "data", "tokenizer", "tokens", "encoder"
+DATA, TOKENIZER, TOKENS = "data", "tokenizer", "tokens"
 # A finished run goes on if one of these is raised. Its model is first copied to `finished-STEP`.
 _LENGTHS = ("max_steps", "num_train_epochs", "max_flops")
 _KEPT = "finished-"

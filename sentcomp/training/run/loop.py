@@ -1,61 +1,29 @@
 """A training run from its recipe to its saved, scored and published model."""
 
 import sys
-from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
-from typing import Protocol
 
 from accelerate import PartialState
-from transformers import PreTrainedTokenizerFast, TrainingArguments
 
 from ...codec.devices import describe_hardware
 from ...data_prep.dataset import PreparedDataset
-from ...hub.export import RESULTS, Writer, run_results, save_finished_run
-from ...hub.publish import CheckpointPusher, Destination, Publication, push
+from ...hub.export import RESULTS, run_results, save_finished_run
+from ...hub.publish import CheckpointPusher, Destination, push
 from ...runtime.output import JsonObject, as_private_as
-from ...runtime.provenance import provenance, public_path
+from ...runtime.provenance import provenance
 from ...runtime.terminal import logger
 from . import checkpoints
 from .arguments import training_arguments, use_cores
 from .checkpoints import Cost
 from .data import as_dataset, data_digests, open_training_data
 from .folder import claim, extension_steps, identity
-from .recipe import Options, Recipe, Settings
+from .job import Job
+from .recipe import Options, Recipe, Settings, public_value
 from .safeguards import Safeguards
 from .trainer import BaseTrainer
 
 _MOST_CURVE_POINTS = 50
-
-
-class Job(Protocol):
-    """What one kind of run does for itself, in order of use.
-
-    It is made from the recipe and the arguments, and should refuse bad settings then.
-    """
-
-    score: str  # the validation score whose curve is kept
-    tokenizer: PreTrainedTokenizerFast | None  # for preparing sources; `None` is the default one
-    # Inputs that decide the weights, beyond the recipe and the data, each by its known values.
-    fingerprints: dict[str, list[str]]
-
-    def plan(self, dataset: PreparedDataset) -> None:
-        """Make the model and its batches. The main process goes first, and may write files."""
-
-    def trainer(self, safeguards: Safeguards) -> BaseTrainer:
-        """The trainer for what `plan` made."""
-
-    def complete_checkpoint(self, folder: Path, name: str) -> None:
-        """Add what a checkpoint needs on the Hub."""
-
-    def finish(self, trainer: BaseTrainer, results: JsonObject) -> Writer:
-        """Score the trained model, add that to the run's `results`, and return what saves both."""
-
-    def report(self, results: JsonObject, dataset: PreparedDataset) -> str:
-        """The finished run's results, as text for a terminal."""
-
-    def publication(self) -> Publication:
-        """The finished run, for the Hub."""
 
 
 def _resume_point(recipe: Recipe[Options]) -> Path | None:
@@ -69,15 +37,11 @@ def _resume_point(recipe: Recipe[Options]) -> Path | None:
     return Path(named)
 
 
-def train(
-    make_job: Callable[[Recipe[Options], TrainingArguments], Job],
-    recipe: Recipe[Options],
-    command: str,
-) -> None:
+def train(job_class: type[Job], recipe: Recipe, command: str) -> None:
     """Start, resume, extend or just report the run that `recipe` describes.
 
     Args:
-        make_job: the `Job` class of this kind of run.
+        job_class: the `Job` of this kind of run.
         recipe: its settings, which name the output folder.
         command: the command line to record in the results and the card.
 
@@ -91,7 +55,7 @@ def train(
     arguments = training_arguments(recipe)
     is_main = arguments.process_index == 0
     origin = provenance(command, arguments.seed)  # now, for the checkout may change during a run
-    job = make_job(recipe, arguments)
+    job = job_class(recipe, arguments)
     destination = Destination.from_training(recipe.training) if is_main else None
 
     with ExitStack() as stack:
@@ -106,7 +70,7 @@ def train(
         if not is_main:
             PartialState().wait_for_everyone()
         resumed, finished = _resume_point(recipe), (folder / RESULTS).exists()
-        dataset = as_dataset(data, options, folder, job.tokenizer)
+        dataset = as_dataset(data, options, folder, job.preparing_tokenizer())
         if not finished:
             job.plan(dataset)
         if is_main:
@@ -121,20 +85,21 @@ def train(
                 recipe.training.get("save_total_limit", 2), resumed, pusher.push
             )
             trainer = job.trainer(safeguards)
-            cost = _fit(trainer, safeguards, resumed)
+            job.begin(trainer)
+            _fit(trainer, safeguards, resumed)
             if is_main:
-                summary = _summary(recipe, run.settings, dataset, trainer, job.score, cost)
-                save_finished_run(job.finish(trainer, origin | summary), folder)
+                summary = _summary(job, run.settings, dataset, trainer, safeguards.cost)
+                save_finished_run(job.finish(trainer, dataset, origin | summary), folder)
                 pusher.wait()
         if is_main:
-            print(job.report(run_results(folder), dataset), flush=True)
+            print(job.report(dataset, run_results(folder)), flush=True)
             logger.info(f"the model is in {folder}")
             if destination:
                 push(job.publication(), destination)
 
 
-def _fit(trainer: BaseTrainer, safeguards: Safeguards, resumed: Path | None) -> Cost:
-    """Train to the end and return what that cost, or exit if a signal came first."""
+def _fit(trainer: BaseTrainer, safeguards: Safeguards, resumed: Path | None) -> None:
+    """Train to the end, or exit if a signal came first."""
     if resumed:
         logger.info(f"resuming from {resumed}")
     if trainer.args.max_steps:
@@ -145,7 +110,6 @@ def _fit(trainer: BaseTrainer, safeguards: Safeguards, resumed: Path | None) -> 
         logger.warning(f"stopped and saved {saved}; run the same command again to resume")
         sys.exit(128 + safeguards.stop_signal)
     trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)  # ends autocast
-    return safeguards.cost
 
 
 def _curve(trainer: BaseTrainer, key: str) -> list[list[float]]:
@@ -157,17 +121,13 @@ def _curve(trainer: BaseTrainer, key: str) -> list[list[float]]:
 
 
 def _summary(
-    recipe: Recipe[Options],
-    settings: Settings,
-    dataset: PreparedDataset,
-    trainer: BaseTrainer,
-    score: str,
-    cost: Cost,
+    job: Job, settings: Settings, dataset: PreparedDataset, trainer: BaseTrainer, cost: Cost
 ) -> JsonObject:
+    recipe, score = job.recipe, job.score
     parameters = sum(weight.numel() for weight in trainer.model.parameters())
     return {
         "recipe": recipe.name,
-        "settings": {k: public_path(v) if isinstance(v, str) else v for k, v in settings.items()},
+        "settings": {key: public_value(value) for key, value in settings.items()},
         "hardware": describe_hardware(trainer.args.device),
         "model": {"license": recipe.run.model_license, "parameters": parameters},
         "data": dataset.manifest | ({"license": recipe.run.license} if recipe.run.license else {}),

@@ -1,11 +1,12 @@
 """AdamW, with Muon for the parameter groups that ask for it."""
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import TrainingArguments
 
 # Muon's momentum, and its Newton-Schulz rounds and coefficients, from Jordan et al. (2024).
@@ -49,6 +50,24 @@ class MuonAndAdamW(torch.optim.AdamW):
         # Under fp16, the scaler would leave it to AdamW's kernel to skip a step that overflowed,
         # and Muon would take it. This way the scaler skips the step for both.
         self._step_supports_amp_scaling = False
+
+    @classmethod
+    def by_role(
+        cls,
+        model: nn.Module,
+        role_of: Callable[[str, Tensor], str],
+        settings: dict[str, dict[str, object]],
+        arguments: TrainingArguments,
+    ) -> Self:
+        """A group for each role in `settings`. Muon's decay, and a `None` rate, are the run's."""
+        groups: dict[str, dict[str, Any]] = {}
+        for role, own in settings.items():
+            decay = arguments.weight_decay if own.get("muon") else 0
+            given = {key: value for key, value in own.items() if value is not None}
+            groups[role] = {"params": [], "weight_decay": decay, **given}
+        for name, weight in model.named_parameters():
+            groups[role_of(name, weight)]["params"].append(weight)
+        return cls(list(groups.values()), arguments)
 
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:

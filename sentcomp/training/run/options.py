@@ -54,3 +54,15 @@ class CommonOptions(SplitOptions):
                 raise ValueError(f"{name} is {value}; it must be at least {minimum}")
             if value is not None and value > maximum:
                 raise ValueError(f"{name} is {value}; it must be at most {maximum}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AutoencoderOptions(CommonOptions):
+    """What the runs of vector models and record models share."""
+
+    free_on_resume = (*CommonOptions.free_on_resume, "pairs")
+
+    model: str | None = option(None, "a checkpoint to fine-tune, such as sentcomp-small")
+    pairs: str | None = option(None, "a file of scored sentence pairs to test on at the end")
+    teacher: str | None = option(None, "a sentence-transformers model to distil meaning from")
+    teacher_sentences: int = option(100_000, "most sentences to ask the teacher about")

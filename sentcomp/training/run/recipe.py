@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import itertools
+import json
 import typing
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,8 +13,8 @@ import yaml
 from huggingface_hub.dataclasses import type_validator
 from transformers import PreTrainedConfig, TrainingArguments
 
+from ...runtime.provenance import public_path
 from ...runtime.terminal import excerpt
-from .catalog import RECIPES as RECIPES
 from .catalog import choices_in, names_in
 from .options import CommonOptions
 
@@ -137,6 +138,21 @@ def parse_flags(arguments: Sequence[str]) -> Settings:
         else:
             values.append(argument)
     return {key: values[0] if len(values) == 1 else values or True for key, values in flags.items()}
+
+
+def as_words(flags: Settings) -> list[str]:
+    """A command line from which `parse_flags` and `read_recipe` get these settings again."""
+    words = []
+    for key, value in flags.items():
+        values = value if isinstance(value, list) else [value]
+        is_text = values and all(isinstance(each, str) for each in values)
+        words += [f"--{key}", *(values if is_text else [json.dumps(value, default=str)])]
+    return words
+
+
+def public_value(value: object) -> object:
+    """A setting as results may show it, without the private part of a path."""
+    return public_path(value) if isinstance(value, str) else value
 
 
 def _readings(value: object) -> Iterator[Any]:

@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import torch
 from datasets import Dataset
@@ -31,16 +30,9 @@ from transformers import (
 )
 
 from ...runtime.output import plain_write_errors
+from .batches import Batch, sentences_in
 from .options import CommonOptions
 from .safeguards import Safeguards
-
-# The arguments of the model's `forward`, the batch's "seed", and whatever `batch_loss` takes out.
-# If a row of "input_ids" is not one sentence, "sentences" counts them.
-Batch = dict[str, Any]
-
-
-def sentences_in(batch: Batch) -> int:
-    return batch.get("sentences", len(batch["input_ids"]))
 
 
 def _outlive_signals(is_over: ctypes.c_byte, _: int) -> None:
@@ -90,7 +82,8 @@ class _Reporter(TrainerCallback):
 class BaseTrainer(Trainer):
     """A `Trainer` whose `train_dataset` holds whole, numbered batches.
 
-    A kind of run overrides `learning_rate_for` and `validation_scores`, and perhaps `batch_loss`.
+    A kind of run overrides `validation_scores`, `learning_rate_for` or else `new_optimizer`, and
+    perhaps `batch_loss`.
     """
 
     score_names: tuple[str, ...]  # the keys of `validation_scores`
@@ -167,13 +160,11 @@ class BaseTrainer(Trainer):
 
     def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
         if self.optimizer is None:
-            trained = self.model if model is None else model
-            optimizer_class, settings = self.get_optimizer_cls_and_kwargs(self.args, trained)
-            self.optimizer = optimizer_class(self._parameter_groups(trained), **settings)
+            self.optimizer = self.new_optimizer(self.model if model is None else model)
         return self.optimizer
 
-    def _parameter_groups(self, model: nn.Module) -> list[dict[str, object]]:
-        """A group for each learning rate, with and without weight decay."""
+    def new_optimizer(self, model: nn.Module) -> torch.optim.Optimizer:
+        """The recipe's, with a group for each learning rate, with and without weight decay."""
         decayed = set(self.get_decay_parameter_names(model))
         weights = dict(model.named_parameters())
         groups = defaultdict(list)
@@ -182,10 +173,12 @@ class BaseTrainer(Trainer):
             own_rate = self.learning_rate_for(name)
             rate = self.args.learning_rate if own_rate is None else own_rate
             groups[rate, name in decayed].append(weights[name])
-        return [
+        optimizer_class, settings = self.get_optimizer_cls_and_kwargs(self.args, model)
+        listed = [
             {"params": members, "lr": rate, "weight_decay": self.args.weight_decay * decays}
             for (rate, decays), members in groups.items()
         ]
+        return optimizer_class(listed, **settings)
 
     def compute_loss(
         self,

@@ -10,14 +10,15 @@ from filelock import FileLock
 from ...data_prep.dataset import PreparedDataset
 from ...data_prep.shrink import shrink
 from ...sources.options import SplitOptions
+from ..run.arguments import training_arguments
 from ..run.data import as_dataset, data_digests, open_training_data, stand_in_tokenizer
-from ..vectors.plan import base_codec, given_tokenizer, preparing_tokenizer
+from ..vectors.job import VectorJob
 from .grid import Grid
 
 
 def shared_dataset(grid: Grid, folder: Path) -> PreparedDataset:
     """`--data` itself if it is ready to use. Otherwise it is made under `folder`."""
-    recipe = grid.cells[0].recipe()
+    recipe = grid.cells[0].recipe(teacher=None)
     options = recipe.run
     with open_training_data(options) as data:
         if isinstance(data, PreparedDataset) and not grid.shrink:
@@ -28,12 +29,9 @@ def shared_dataset(grid: Grid, folder: Path) -> PreparedDataset:
         place.mkdir(parents=True, exist_ok=True)
         with FileLock(place / ".lock"):  # in a job array, the first job prepares and the rest wait
             if not grid.shrink:
-                given = given_tokenizer(recipe, base_codec(recipe))
-                return as_dataset(data, options, place, preparing_tokenizer(recipe, given))
+                job = VectorJob(recipe, training_arguments(recipe))
+                return as_dataset(data, options, place, job.preparing_tokenizer())
             if not (place / "short").exists():
                 full = as_dataset(data, options, place, stand_in_tokenizer())
                 shrink(full, place / "short", **grid.shrink)
-    short = PreparedDataset.find(place / "short")
-    if short is None:
-        raise FileExistsError(f"{place / 'short'} is not this sweep's data; remove it")
-    return short
+    return PreparedDataset.require(place / "short")

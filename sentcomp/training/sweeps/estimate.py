@@ -13,18 +13,10 @@ from ...data_prep.dataset import PreparedDataset
 from ...runtime.output import JsonObject, scratch_folder
 from ...runtime.terminal import progress
 from ..run.arguments import training_arguments, use_cores
+from ..run.batches import sentences_in
 from ..run.recipe import Recipe
 from ..run.safeguards import Safeguards
-from ..run.trainer import sentences_in
-from ..vectors.job import vector_trainer
-from ..vectors.plan import (
-    base_codec,
-    checked_config,
-    given_tokenizer,
-    plan_batches,
-    starting_codec,
-    tokenizer_from_data,
-)
+from ..vectors.job import VectorJob
 from ..vectors.row_batches import RowBatches
 from .data import shared_dataset
 from .grid import Cell, Grid
@@ -69,39 +61,29 @@ class _Stopwatch(TrainerCallback):
 
 def _time(recipe: Recipe, dataset: PreparedDataset) -> JsonObject:
     use_cores(recipe.run.threads)
-    arguments, base = training_arguments(recipe), base_codec(recipe)
-    config = checked_config(recipe, base)
-    tokenizer = given_tokenizer(recipe, base) or tokenizer_from_data(
-        recipe, dataset, config.vocab_size, None
-    )
-    codec = starting_codec(recipe, config, base, tokenizer)
-    batches, steps_per_epoch = plan_batches(recipe, arguments, dataset, codec, None)
-    cost = {"parameters": codec.model.num_parameters(), "steps": arguments.max_steps}
+    arguments = training_arguments(recipe)
+    job = VectorJob(recipe, arguments)
+    job.plan(dataset)
+    batches = job.batches
+    cost = {"parameters": job.codec.model.num_parameters(), "steps": arguments.max_steps}
     if not arguments.max_steps:
         return cost | {"sentences": 0, "seconds": 0.0}
 
     brief = {"gradient_accumulation_steps": 1, "max_steps": min(_MOST_STEPS, len(batches))}
     quiet = dict.fromkeys(("save_strategy", "eval_strategy", "logging_strategy"), "no")
     quiet_flags = {"disable_tqdm": True, "load_best_model_at_end": False, "report_to": "none"}
-    tried = batches
+    job.arguments = dataclasses.replace(arguments, **brief, **quiet, **quiet_flags)
     if isinstance(batches, RowBatches) and arguments.use_cpu:
-        tried = dataclasses.replace(batches, rows=min(batches.rows, _ROWS_ON_A_CPU))
-    trainer = vector_trainer(
-        recipe.run,
-        Safeguards(None, None, lambda _: None),
-        steps_per_epoch,
-        codec,
-        tried,
-        args=dataclasses.replace(arguments, **brief, **quiet, **quiet_flags),
-    )
+        job.batches = dataclasses.replace(batches, rows=min(batches.rows, _ROWS_ON_A_CPU))
+    trainer = job.trainer(Safeguards(None, None, lambda _: None))
     trainer.add_callback(watch := _Stopwatch())
     trainer.train()
     torch.compiler.reset()
     # Batches differ in size, so scale from the timed ones to the mean of many.
     timed = range(min(1, len(watch.batches) - 1), len(watch.batches))
-    timed_tokens = sum(tried[n]["input_ids"].numel() for n in timed)
+    timed_tokens = sum(job.batches[n]["input_ids"].numel() for n in timed)
     per_token = sum(watch.batches[n] for n in timed) / timed_tokens
-    sample = [batches[n] for n in range(0, len(batches), len(batches) // _BATCHES_FOR_SIZE + 1)]
+    sample = [batches[n] for n in batches.spread(_BATCHES_FOR_SIZE)]
     tokens = statistics.mean(batch["input_ids"].numel() for batch in sample) * len(batches)
     updating = statistics.mean(watch.updates[n] for n in timed) * arguments.max_steps
     return cost | {
@@ -119,7 +101,7 @@ def estimate(grid: Grid, cells: list[Cell]) -> JsonObject:
             shape = json.dumps({k: v for k, v in cell.flags.items() if k not in _SAME_COST})
             if shape not in known:
                 place = scratch / str(cell.index)
-                recipe = cell.recipe(data=str(dataset.folder), output_dir=str(place))
+                recipe = cell.recipe(data=str(dataset.folder), output_dir=str(place), teacher=None)
                 known[shape] = _time(recipe, dataset)
             entries.append({"index": cell.index, "name": cell.name, **known[shape]})
             bar.update()

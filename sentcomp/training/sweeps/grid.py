@@ -6,11 +6,12 @@ import re
 from pathlib import Path
 
 from ...sources.options import SplitOptions
+from ..kinds import vector_recipe
 from ..run.arguments import training_arguments
 from ..run.catalog import GRIDS
+from ..run.job import base_model
 from ..run.recipe import Recipe, Settings, overlay, read_settings
-from ..vectors.plan import base_codec, checked_config
-from ..vectors.recipe import load_recipe
+from ..vectors.config import checked_config
 
 CELLS = "cells"
 _SECTIONS = ("settings", "shrink", "grid", "cells")
@@ -24,14 +25,14 @@ class Cell:
     index: int
     name: str
     changes: Settings  # how it differs from the grid's settings
-    flags: Settings  # all that `load_recipe` needs
+    flags: Settings  # all that `vector_recipe` needs
 
     @property
     def folder(self) -> Path:
         return Path(self.flags["output_dir"])
 
     def recipe(self, **more: object) -> Recipe:
-        return load_recipe(self.flags | more)
+        return vector_recipe(self.flags | more)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,7 +80,7 @@ def _check(cell: Cell, earlier: list[Cell]) -> None:
     for key in _FOR_ONE_RUN:
         if recipe.training.get(key):
             raise ValueError(f"{key} is for a single run; leave it out")
-    checked_config(recipe, base_codec(recipe))
+    checked_config(recipe, base_model(recipe.run))
     training_arguments(recipe)
 
 

@@ -6,9 +6,8 @@ from ...evaluation.reconstruction.accuracy import HEADLINE_SCORES
 from ...evaluation.reconstruction.tables import describe_condition
 from ...hub.export import RESULTS, run_results
 from ...runtime.output import JsonObject
-from ...runtime.provenance import public_path
-from ..run.recipe import Settings
-from ..vectors.plan import checked_config
+from ..run.recipe import Settings, public_value
+from ..vectors.config import checked_config
 from .grid import Cell, Grid
 
 _CONTROLS = (
@@ -21,13 +20,9 @@ def _brief(scores: JsonObject) -> dict[str, float]:
     return {key: round(scores[key], 5) for key in HEADLINE_SCORES}
 
 
-def _public_value(value: object) -> object:
-    return public_path(value) if isinstance(value, str) else value
-
-
 def _public(settings: Settings) -> Settings:
     shown = {key: value for key, value in settings.items() if key not in ("data", "hub_token")}
-    return {key: _public_value(value) for key, value in shown.items()}
+    return {key: public_value(value) for key, value in shown.items()}
 
 
 def _papers_scores(cell: Cell) -> JsonObject:
@@ -67,7 +62,7 @@ def _entry(cell: Cell, error: str | None) -> JsonObject:
 
 def summarise(grid: Grid, dataset: PreparedDataset, errors: dict[int, str]) -> JsonObject:
     """A cell has `scores` once it is finished, or `error` if it has just failed."""
-    axes = {key: list(map(_public_value, values)) for key, values in grid.axes.items()}
+    axes = {key: list(map(public_value, values)) for key, values in grid.axes.items()}
     return {
         "settings": _public(grid.settings),
         "shrink": grid.shrink,

@@ -3,12 +3,11 @@
 import contextlib
 import gc
 import io
-import json
 import multiprocessing
 import multiprocessing.connection
 import shutil
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, cast
 
@@ -19,7 +18,7 @@ from ...runtime.provenance import recorded_command
 from ...runtime.terminal import describe_error, first_line, log_to_standard_error, logger
 from ..launch import PROGRAM
 from ..run.loop import train
-from ..run.recipe import Settings
+from ..run.recipe import Settings, as_words
 from ..vectors.job import VectorJob
 from .gpus import use_gpu
 from .grid import Cell
@@ -28,14 +27,8 @@ if TYPE_CHECKING:
     from multiprocessing.context import ForkServerContext, SpawnContext
 
 
-def _as_words(flags: Settings) -> Iterator[str]:
-    for key, value in flags.items():
-        yield f"--{key}"
-        yield value if isinstance(value, str) else json.dumps(value)
-
-
 def _run_cell(cell: Cell, shared: Settings) -> None:
-    command = recorded_command(PROGRAM, list(_as_words(cell.flags | shared)))
+    command = recorded_command(PROGRAM, as_words(cell.flags | shared))
     with contextlib.redirect_stdout(io.StringIO()):  # the sweep prints its own table
         train(VectorJob, cell.recipe(**shared), command)
     for checkpoint in cell.folder.glob("checkpoint-*"):  # gigabytes each, at the paper's sizes

@@ -4,16 +4,15 @@ from dataclasses import dataclass
 
 from ...evaluation.options import Condition
 from ...sources.options import option
-from ..run.options import CommonOptions
+from ..run.options import AutoencoderOptions
 
 BYTE_LEVEL_BPE = "byte-level-bpe"
 
 
 @dataclass(frozen=True, kw_only=True)
-class VectorOptions(CommonOptions):
-    free_on_resume = (*CommonOptions.free_on_resume, "test_conditions", "pairs")
+class VectorOptions(AutoencoderOptions):
+    free_on_resume = (*AutoencoderOptions.free_on_resume, "test_conditions")
 
-    model: str | None = option(None, "a checkpoint to fine-tune, such as sentcomp-small")
     tokenizer: str | None = option(
         None, f"a folder, a Hub id, or {BYTE_LEVEL_BPE} to train one (default: the dataset's)"
     )
@@ -21,7 +20,6 @@ class VectorOptions(CommonOptions):
     test_conditions: list[dict] | None = option(
         None, "further tests at the end, such as '[{noise: 0.3}, {dtype: int8}]'"
     )
-    pairs: str | None = option(None, "a file of scored sentence pairs to test on at the end")
     tokens_per_batch: int | None = option(
         None, "in place of a fixed batch size: sentences of one length, or packed rows"
     )
@@ -56,8 +54,6 @@ class VectorOptions(CommonOptions):
     meaning_learning_rate: float | None = option(
         None, "for the meaning table (default: learning_rate)"
     )
-    teacher: str | None = option(None, "a sentence-transformers model to distil meaning from")
-    teacher_sentences: int = option(100_000, "most sentences to ask the teacher about")
     teacher_batch_size: int = option(128, "how many of them go with each batch")
     round_to_float16: bool = option(False, "round the final weights, which halves their file")
 

@@ -8,8 +8,8 @@ from datasets import Dataset
 
 from ...configuration import SentCompConfig
 from ...modeling_design import IGNORED_LABEL
-from ..run.batches import batch_seed, usable_rows
-from ..run.trainer import Batch
+from ...modeling_readout import sampling_correction
+from ..run.batches import Batch, Batches, usable_rows
 from .options import VectorOptions
 
 _TOKENS_PER_SLOT = 6  # a row of 128 holds up to 21 sentences
@@ -49,9 +49,9 @@ class Sentences:
         return sum(counts, np.zeros(vocab_size, np.int64))
 
 
-@dataclass(frozen=True)
-class RowBatches(torch.utils.data.Dataset[Batch]):
-    """Item n is the whole of batch n, with the arguments of `RowModel.forward`.
+@dataclass
+class RowBatches(Batches):
+    """Batches of the arguments of `RowModel.forward`.
 
     Each batch is packed as it is drawn, so nothing has to be prepared before a run.
     """
@@ -61,15 +61,10 @@ class RowBatches(torch.utils.data.Dataset[Batch]):
     config: SentCompConfig
     rows: int
     row_length: int
-    count: int
-    seed: int
 
-    def __len__(self) -> int:
-        return self.count
-
-    def __getitem__(self, batch: int) -> Batch:
-        random = np.random.default_rng([self.seed, batch])
-        lengths = self._fill_rows(self.length_limit(batch), random)
+    def make(self, number: int) -> Batch:
+        random = np.random.default_rng([self.seed, number])
+        lengths = self._fill_rows(self.length_limit(number), random)
         is_real = np.arange(self.row_length) < lengths.sum(1, keepdims=True)
         tokens = self.sentences.draw_tokens(lengths[lengths > 0], random)
         present, places = np.unique(tokens, return_inverse=True)
@@ -83,8 +78,8 @@ class RowBatches(torch.utils.data.Dataset[Batch]):
             "candidates": candidates,
             "corrections": corrections,
         }
-        facts = {"sentences": int((lengths > 0).sum()), "seed": batch_seed(self.seed, batch)}
-        return {name: torch.from_numpy(array) for name, array in arrays.items()} | facts
+        tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        return tensors | {"sentences": int((lengths > 0).sum())}
 
     def length_limit(self, batch: int) -> int:
         """It rises steadily over the share `short_first` of the run, and is then a whole row."""
@@ -111,7 +106,6 @@ class RowBatches(torch.utils.data.Dataset[Batch]):
         wanted = self.rows * self.row_length + (self.config.num_sampled_tokens or vocabulary)
         absent = np.delete(np.arange(vocabulary), present)
         drawn = random.choice(absent, min(wanted, vocabulary) - len(present), replace=False)
-        # Each drawn token stands for several, and counts that many times in the normaliser.
         corrections = np.zeros(len(present) + len(drawn), np.float32)
-        corrections[len(present) :] = np.log(max(len(absent), 1) / max(len(drawn), 1))
+        corrections[len(present) :] = sampling_correction(len(absent), len(drawn))
         return np.concatenate([present, drawn]), corrections
