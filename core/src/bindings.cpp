@@ -141,7 +141,7 @@ NB_MODULE(_core, module) {
       .def("read", sentcomp::read, "codes"_a, "signs"_a, "threads"_a);
 
   nb::class_<Loaded<Encoder>>(module, "Encoder")
-      .def(nb::init<std::string, Arrays, int, std::string, double>(), "kernel"_a, "weights"_a,
-           "heads"_a, "activation"_a, "epsilon"_a)
+      .def(nb::init<std::string, Arrays, int, std::string, double, bool>(), "kernel"_a, "weights"_a,
+           "heads"_a, "activation"_a, "epsilon"_a, "is_rough"_a)
       .def("encode", encode, "texts"_a, "threads"_a, "second_start"_a = 0);
 }

@@ -11,8 +11,13 @@ LayerSettings layer_settings(const Table& positions, int heads) {
   const int width = positions.columns;
   require(heads > 0 && width % heads == 0, "the decoder's heads do not divide its width");
   require(positions.rows <= kMostPositions, "the decoder has too many positions");
-  return {width, heads, true, decoder_precision(width / heads, positions.rows), Activation::relu,
-          0.0};
+  return {width,
+          heads,
+          true,
+          decoder_precision(width / heads, positions.rows),
+          Activation::relu,
+          0.0,
+          InputType::int16};
 }
 
 Table common_rows(const Table& symbols, int common, int block_size) {
@@ -33,20 +38,21 @@ Decoder::Decoder(const Kernels& kernels, const Weights& weights, int heads, int 
       form_bias_(weights.table("form_bias", symbols_.rows, form_table_.rows)),
       row_size_(symbols_.columns),
       width_(position_table_.columns),
-      signs_up_(weights, "signs_up", kAnySize, kAnySize),
-      signs_down_(weights, "signs_down", row_size_ + width_, signs_up_.rows()),
-      signs_linear_(weights, "signs_linear", row_size_ + width_, signs_up_.columns()),
-      row_projection_(weights, "row_projection", width_, row_size_),
-      total_projection_(weights, "total_projection", width_ + row_size_, row_size_),
+      signs_up_(kernels, weights, "signs_up", kAnySize, kAnySize),
+      signs_down_(kernels, weights, "signs_down", row_size_ + width_, signs_up_.rows()),
+      signs_linear_(kernels, weights, "signs_linear", row_size_ + width_, signs_up_.columns()),
+      row_projection_(kernels, weights, "row_projection", width_, row_size_),
+      total_projection_(kernels, weights, "total_projection", width_ + row_size_, row_size_),
       layers_(Layer::load_stack(kernels, weights, layer_settings(position_table_, heads))),
-      form_projection_(weights, "form_projection", kAnySize, row_size_),
-      form_output_(weights, "form_output", form_table_.rows, form_projection_.rows()),
-      output_(weights, "output", row_size_ + form_projection_.rows(), width_),
-      common_(common_rows(symbols_, common, block_size)),
-      block_table_(weights, "block_table", (symbols_.rows - common) / block_size, row_size_) {
+      form_projection_(kernels, weights, "form_projection", kAnySize, row_size_),
+      form_output_(kernels, weights, "form_output", form_table_.rows, form_projection_.rows()),
+      output_(kernels, weights, "output", row_size_ + form_projection_.rows(), width_),
+      common_(kernels, common_rows(symbols_, common, block_size)),
+      block_table_(kernels, weights, "block_table", (symbols_.rows - common) / block_size,
+                   row_size_) {
   require(sign_count() % 8 == 0, "the signs do not fill whole bytes");
   for (int first = common; first < slots(); first += block_size) {
-    blocks_.emplace_back(symbols_.part(first, block_size));
+    blocks_.emplace_back(kernels, symbols_.part(first, block_size));
   }
   const float* bias = weights.floats("symbol_bias", slots());
   bias_with_signs_ = bias_without_signs_ = {bias, bias + slots()};
@@ -59,7 +65,7 @@ Decoder::Decoder(const Kernels& kernels, const Weights& weights, int heads, int 
 
 void Predictor::linear(const Matrix& matrix, const Rows<float>& inputs, Rows<float>& outputs) {
   scratch_.inputs.round(kernels_, inputs, decoder_levels(inputs.width()));
-  matrix.times(kernels_, scratch_.inputs.all(), outputs);
+  matrix.times(scratch_.inputs.all(), outputs);
 }
 
 void Predictor::relu(Rows<float>& values) const {
@@ -114,7 +120,7 @@ std::vector<Context> Predictor::contexts_of(const Rows<float>& signs, bool has_s
   counts_.resize(block_size);
   for (int block = 0; block < count_of(decoder_.blocks_); ++block) {
     const float* own_bias = bias(has_signs) + decoder_.common() + block * block_size;
-    decoder_.blocks_[block].times(kernels_, queries_.all(), inside_logits_);
+    decoder_.blocks_[block].times(queries_.all(), inside_logits_);
     for (int text = 0; text < signs.count(); ++text) {
       float* logits = inside_logits_[text];
       kernels_.add(logits, own_bias, block_size);
@@ -192,7 +198,7 @@ void Predictor::read(const std::vector<Reading>& readings, const std::vector<Tok
     kernels_.add(rows_[row], context_of_row_[row]->topic.data(), row_size);
   }
   queries_.round(kernels_, rows_, decoder_levels(row_size));
-  decoder_.common_.times(kernels_, queries_.all(), common_logits_);
+  decoder_.common_.times(queries_.all(), common_logits_);
 }
 
 Frequencies Predictor::frequencies(const float* logits, int size) {
@@ -214,7 +220,7 @@ Frequencies Predictor::common_or_block(int row) {
 
 Frequencies Predictor::inside_block(int row, int block) {
   const int size = decoder_.block_size(), first = decoder_.common() + block * size;
-  decoder_.blocks_[block].times(kernels_, queries_.only(row), inside_logits_);
+  decoder_.blocks_[block].times(queries_.only(row), inside_logits_);
   kernels_.add(inside_logits_[0], bias(context_of_row_[row]->has_signs) + first, size);
   return frequencies(inside_logits_[0], size);
 }

@@ -13,9 +13,10 @@ using TokenIds = std::vector<int>;
 
 class Encoder {
  public:
-  // `activation` is "gelu" or "relu". Throws std::invalid_argument if the weights do not fit.
+  // `activation` is "gelu" or "relu". A rough one rounds its matrices' inputs to bytes, which is
+  // quicker. Throws std::invalid_argument if the weights do not fit.
   Encoder(const Kernels& kernels, const Weights& weights, int heads, const std::string& activation,
-          double epsilon);
+          double epsilon, bool is_rough);
 
   int vector_size() const { return projection_.rows(); }
 

@@ -24,19 +24,46 @@ Layer::Layer(const Kernels& kernels, const Weights& weights, const std::string& 
              const LayerSettings& settings)
     : kernels_(kernels),
       settings_(settings),
-      query_(weights, name + ".attention.self.query", settings.width, settings.width),
-      key_(weights, name + ".attention.self.key", settings.width, settings.width),
-      value_(weights, name + ".attention.self.value", settings.width, settings.width),
-      merge_(weights, name + ".attention.output.dense", settings.width, settings.width),
-      up_(weights, name + ".intermediate.dense", kAnySize, settings.width),
-      down_(weights, name + ".output.dense", settings.width, up_.rows()),
+      query_(kernels, weights, name + ".attention.self.query", settings.width, settings.width,
+             settings.inputs),
+      key_(kernels, weights, name + ".attention.self.key", settings.width, settings.width,
+           settings.inputs),
+      value_(kernels, weights, name + ".attention.self.value", settings.width, settings.width,
+             settings.inputs),
+      merge_(kernels, weights, name + ".attention.output.dense", settings.width, settings.width,
+             settings.inputs),
+      up_(kernels, weights, name + ".intermediate.dense", kAnySize, settings.width,
+          settings.inputs),
+      down_(kernels, weights, name + ".output.dense", settings.width, up_.rows(), settings.inputs),
       first_norm_(load_norm(weights, name + ".attention.output.LayerNorm", settings)),
       second_norm_(load_norm(weights, name + ".output.LayerNorm", settings)),
       attention_(kernels, settings.precision, settings.heads, settings.width / settings.heads,
                  settings.is_causal) {}
 
-void Layer::round(const Rows<float>& values, LayerScratch& scratch) const {
-  scratch.inputs.round(kernels_, values, settings_.precision.input_levels(values.width()));
+// Makes the inputs of `times`. Each row goes through any activation first, while it is in the
+// cache.
+void Layer::round(Rows<float>& values, LayerScratch& scratch,
+                  void (*activation)(float*, int)) const {
+  const int width = values.width(), levels = settings_.precision.input_levels(width);
+  const bool in_bytes = settings_.inputs == InputType::bytes;
+  Quantized& inputs = scratch.inputs;
+  in_bytes ? scratch.bytes.reshape(values.count(), width) : inputs.reshape(values.count(), width);
+  for (int row = 0; row < values.count(); ++row) {
+    if (activation) activation(values[row], width);
+    if (in_bytes) {
+      scratch.bytes.round_row(kernels_, values[row], row);
+    } else {
+      inputs.scales[row] = kernels_.quantize(values[row], width, levels, inputs.numbers[row]);
+    }
+  }
+}
+
+void Layer::times(const Matrix& matrix, const LayerScratch& scratch, Rows<float>& outputs) const {
+  if (settings_.inputs == InputType::bytes) {
+    matrix.times(scratch.bytes.all(), outputs);
+  } else {
+    matrix.times(scratch.inputs.all(), outputs);
+  }
 }
 
 void Layer::add_and_normalize(Rows<float>& hidden, const Rows<float>& branch,
@@ -51,8 +78,8 @@ void Layer::add_and_normalize(Rows<float>& hidden, const Rows<float>& branch,
 void Layer::attend(Rows<float>& hidden, const std::vector<Run>& runs, LayerScratch& scratch,
                    bool leading_only) const {
   round(hidden, scratch);
-  key_.times(kernels_, scratch.inputs.all(), scratch.attention.keys);
-  value_.times(kernels_, scratch.inputs.all(), scratch.attention.values);
+  times(key_, scratch, scratch.attention.keys);
+  times(value_, scratch, scratch.attention.values);
   if (leading_only) {
     for (int text = 1, first = runs[0].rows; text < count_of(runs); first += runs[text++].rows) {
       if (first != text) std::copy_n(hidden[first], hidden.width(), hidden[text]);
@@ -60,7 +87,7 @@ void Layer::attend(Rows<float>& hidden, const std::vector<Run>& runs, LayerScrat
     hidden.reshape(count_of(runs), hidden.width());
     round(hidden, scratch);
   }
-  query_.times(kernels_, scratch.inputs.all(), scratch.attention.queries);
+  times(query_, scratch, scratch.attention.queries);
 
   scratch.attention.mixed.reshape(hidden.count(), hidden.width());
   int first_key = 0, first_query = 0;
@@ -71,25 +98,19 @@ void Layer::attend(Rows<float>& hidden, const std::vector<Run>& runs, LayerScrat
     first_query += queries;
   }
   round(scratch.attention.mixed, scratch);
-  merge_.times(kernels_, scratch.inputs.all(), scratch.branch);
+  times(merge_, scratch, scratch.branch);
 }
 
-void Layer::feed_forward(const Rows<float>& hidden, LayerScratch& scratch) const {
+void Layer::feed_forward(Rows<float>& hidden, LayerScratch& scratch) const {
   round(hidden, scratch);
-  up_.times(kernels_, scratch.inputs.all(), scratch.inner);
-
+  times(up_, scratch, scratch.inner);
   const bool is_relu = settings_.activation == Activation::relu;
-  const int width = up_.rows(), levels = settings_.precision.input_levels(width);
-  Quantized& inputs = scratch.inputs;
-  inputs.reshape(hidden.count(), width);
-  for (int row = 0; row < hidden.count(); ++row) {
-    (is_relu ? kernels_.relu : kernels_.gelu)(scratch.inner[row], width);
-    inputs.scales[row] = kernels_.quantize(scratch.inner[row], width, levels, inputs.numbers[row]);
-  }
-  if (is_relu) {  // measured: nine in ten of sentcomp-base's numbers are zero here
-    down_.times_sparse(kernels_, inputs.all(), scratch.branch);
+  round(scratch.inner, scratch, is_relu ? kernels_.relu : kernels_.gelu);
+  if (is_relu && settings_.inputs == InputType::int16) {
+    // Measured: nine in ten of the numbers of sentcomp-base's decoder are zero here.
+    down_.times_sparse(scratch.inputs.all(), scratch.branch);
   } else {
-    down_.times(kernels_, inputs.all(), scratch.branch);
+    times(down_, scratch, scratch.branch);
   }
 }
 

@@ -18,6 +18,7 @@ struct LayerSettings {
   Precision precision;
   Activation activation;
   double epsilon;
+  InputType inputs;  // of its matrices
 };
 
 // One text's consecutive rows in a batch.
@@ -29,6 +30,7 @@ struct Run {
 // One thread's working space.
 struct LayerScratch {
   Quantized inputs;
+  QuantizedBytes bytes;
   Rows<float> inner, branch;
   AttentionScratch attention;
 };
@@ -50,10 +52,12 @@ class Layer {
   Layer(const Kernels& kernels, const Weights& weights, const std::string& name,
         const LayerSettings& settings);
 
-  void round(const Rows<float>& values, LayerScratch& scratch) const;
+  void round(Rows<float>& values, LayerScratch& scratch,
+             void (*activation)(float*, int) = nullptr) const;
+  void times(const Matrix& matrix, const LayerScratch& scratch, Rows<float>& outputs) const;
   void attend(Rows<float>& hidden, const std::vector<Run>& runs, LayerScratch& scratch,
               bool leading_only) const;
-  void feed_forward(const Rows<float>& hidden, LayerScratch& scratch) const;
+  void feed_forward(Rows<float>& hidden, LayerScratch& scratch) const;
   void add_and_normalize(Rows<float>& hidden, const Rows<float>& branch, const Norm& norm) const;
 
   const Kernels& kernels_;

@@ -1,6 +1,7 @@
 // Rows of activations, padded so that a kernel may always touch whole panels.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <new>
 #include <vector>
@@ -8,6 +9,8 @@
 #include "kernels/kernels.hpp"
 
 namespace sentcomp {
+
+static_assert(kPanelRows == kSpanColumns, "a padded row is whole spans too");
 
 constexpr int panels_for(int rows) { return (rows + kPanelRows - 1) / kPanelRows; }
 constexpr int padded(int rows) { return panels_for(rows) * kPanelRows; }
@@ -76,6 +79,27 @@ struct Quantized {
   }
   Inputs all() const { return {numbers[0], scales.data(), numbers.count(), numbers.stride()}; }
   Inputs only(int row) const { return {numbers[row], &scales[row], 1, numbers.stride()}; }
+};
+
+// The same in bytes.
+struct QuantizedBytes {
+  Rows<int8_t> numbers;
+  std::vector<float> scales;
+  std::vector<int32_t> totals;
+
+  void reshape(int count, int width) {
+    numbers.reshape(count, width);
+    scales.resize(count);
+    totals.resize(count);
+  }
+  // It overwrites the padding of `values`.
+  void round_row(const Kernels& kernels, float* values, int row) {
+    std::fill(values + numbers.width(), values + numbers.stride(), 0.0f);
+    scales[row] = kernels.quantize_to_bytes(values, numbers.stride(), numbers[row], &totals[row]);
+  }
+  ByteInputs all() const {
+    return {numbers[0], scales.data(), totals.data(), numbers.count(), numbers.stride()};
+  }
 };
 
 }  // namespace sentcomp

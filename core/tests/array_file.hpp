@@ -1,5 +1,5 @@
-// The file that `tests/support/core_files.py` writes. For each array it has a line, with its name, type,
-// number of axes and sizes, and then its bytes.
+// The file that `tests/support/core_files.py` writes. For each array it has a line, with its name,
+// type, number of axes and sizes, and then its bytes.
 #pragma once
 
 #include <fstream>
@@ -41,10 +41,10 @@ class ArrayFile {
                  number("block_size"), number("last_id"));
   }
 
-  Encoder encoder(const Kernels& kernels) const {
+  Encoder encoder(const Kernels& kernels, bool is_rough) const {
     const Weights& settings = groups_.at("settings");
     return Encoder(kernels, groups_.at("encoder"), settings.integers("encoder_heads")[0], "gelu",
-                   *settings.floats("epsilon", 1));
+                   *settings.floats("epsilon", 1), is_rough);
   }
 
   int sign_bytes() const { return groups_.at("settings").integers("vector_size")[0] / 8; }

@@ -1,6 +1,6 @@
 // The core without Python, so that a build for another processor can run under an emulator.
 //
-// Usage: driver KERNEL ARRAY_FILE read|write|encode
+// Usage: driver KERNEL ARRAY_FILE read|write|encode|encode-roughly
 // Each line of input and output is one list of whole numbers. To read or write, a line of signs
 // comes before each code or segment. A vector is printed as its numbers' bits.
 #include <cstring>
@@ -66,13 +66,13 @@ void encode(const Encoder& encoder, const std::vector<Line>& lines, Team& team) 
 }  // namespace
 
 int main(int count, char** arguments) {
-  require(count == 4, "usage: driver KERNEL ARRAY_FILE read|write|encode");
+  require(count == 4, "usage: driver KERNEL ARRAY_FILE read|write|encode|encode-roughly");
   const Kernels& kernels = find_kernels(arguments[1]);
   const ArrayFile file(arguments[2]);
   const std::string job = arguments[3];
   Team team(2);
-  if (job == "encode") {
-    encode(file.encoder(kernels), read_lines(), team);
+  if (job == "encode" || job == "encode-roughly") {
+    encode(file.encoder(kernels, job == "encode-roughly"), read_lines(), team);
   } else if (job == "write") {
     write(file.coder(kernels), read_lines(), team);
   } else {

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 from ..runtime.hardware import thread_count
 from ..runtime.terminal import progress
 from .encoding import EncodeWindows, TextEncoder
-from .engine import Encoder, kernel_in_use, make_coder, make_encoder
+from .engine import kernel_in_use, make_coder, make_encoder
 from .framing import BodyCoder, DamagedRecord
 from .spelling import Speller
 from .weights import Weights
@@ -34,7 +34,10 @@ class RecordCodec:
         self.name, self.weights, self.speller = name, weights, speller
         self.sign_bytes = weights.shape.vector_size // 8  # a searchable record starts with these
         self._find_fingerprints, self._refusal = find_fingerprints, refusal
-        self._texts = TextEncoder(weights.shape, tokenizer, encode_windows or self._encode_windows)
+        self._texts, self._rough_texts = (
+            TextEncoder(weights.shape, tokenizer, encode_windows or _on_core(weights, is_rough))
+            for is_rough in (False, True)
+        )
 
     @property
     def fingerprint(self) -> str:
@@ -50,13 +53,14 @@ class RecordCodec:
         """A float32 row for each text, of any length."""
         return self._texts.encode(texts)
 
-    def embed(self, texts: list[str]) -> np.ndarray:
-        """The same rows at unit length."""
-        return unit_length(self.encode_texts(texts))
+    def embed(self, texts: list[str], *, roughly: bool = False) -> np.ndarray:
+        """The same rows at unit length. `roughly` is quicker, and close enough for a search."""
+        return unit_length((self._rough_texts if roughly else self._texts).encode(texts))
 
-    def signs(self, texts: list[str]) -> np.ndarray:
+    def signs(self, texts: list[str], *, roughly: bool = False) -> np.ndarray:
         """A row of packed bits for each text: 1 where its vector is above zero."""
-        packed = (np.packbits(vectors > 0, axis=1) for vectors in self._texts.batches(texts))
+        batches = (self._rough_texts if roughly else self._texts).batches(texts)
+        packed = (np.packbits(vectors > 0, axis=1) for vectors in batches)
         return np.concatenate([np.empty((0, self.sign_bytes), np.uint8), *packed])
 
     def to_records(self, texts: list[str], searchable: bool) -> list[bytes]:
@@ -83,18 +87,17 @@ class RecordCodec:
             return self._bodies.read(bodies, signs, bar.update)
 
     @functools.cached_property
-    def _encoder(self) -> Encoder:
-        return make_encoder(self.weights, kernel_in_use())
-
-    @functools.cached_property
     def _bodies(self) -> BodyCoder:
         if self._refusal:
             raise ValueError(self._refusal)
         coder = make_coder(self.weights, self.speller.end, kernel_in_use())
         return BodyCoder(coder, self.speller, self.weights.shape.positions)
 
-    def _encode_windows(self, windows: list[list[int]]) -> np.ndarray:
-        return self._encoder.encode(windows, thread_count())
+
+def _on_core(weights: Weights, is_rough: bool) -> EncodeWindows:
+    """The weights are laid out at the first call."""
+    encoder = functools.cache(lambda: make_encoder(weights, kernel_in_use(), is_rough))
+    return lambda windows: encoder().encode(windows, thread_count())
 
 
 def unit_length(vectors: np.ndarray) -> np.ndarray:

@@ -75,18 +75,22 @@ def kernel_in_use() -> str:
     return chosen
 
 
-def make_encoder(weights: Weights, kernel: str) -> Encoder:
+def make_encoder(weights: Weights, kernel: str, is_rough: bool = False) -> Encoder:
     check_finite(weights.encoder)
     shape = weights.shape
-    return make_bert(weights.encoder, shape.encoder_heads, shape.activation, shape.epsilon, kernel)
+    settings = shape.encoder_heads, shape.activation, shape.epsilon
+    return make_bert(weights.encoder, *settings, kernel, is_rough)
 
 
-def make_bert(arrays: Arrays, heads: int, activation: str, epsilon: float, kernel: str) -> Encoder:
+def make_bert(
+    arrays: Arrays, heads: int, activation: str, epsilon: float, kernel: str, is_rough: bool
+) -> Encoder:
+    """A rough one rounds its matrices' inputs to bytes, which is quicker."""
     if kernel == NUMPY:
         from .fallback import encoder
 
-        return encoder.Encoder(arrays, heads, activation, epsilon)
-    return core().Encoder(kernel, arrays, heads, activation, epsilon)
+        return encoder.Encoder(arrays, heads, activation, epsilon, is_rough)
+    return core().Encoder(kernel, arrays, heads, activation, epsilon, is_rough)
 
 
 def make_coder(weights: Weights, end_symbol: int, kernel: str) -> Coder:

@@ -27,7 +27,7 @@ class Reranker:
         mapped = np.memmap(FOLDER / WEIGHTS, mode="r")
         arrays = tensors_in(*split_file(mapped.data))
         self._head, self._bias = arrays.pop("head.weight"), arrays.pop("head.bias")
-        self._bert = make_bert(arrays, _HEADS, _ACTIVATION, _EPSILON, kernel)
+        self._bert = make_bert(arrays, _HEADS, _ACTIVATION, _EPSILON, kernel, is_rough=True)
         self._tokenizer = load_tokenizer(TOKENIZER.read_bytes())
 
     def logits(self, query: str, passages: list[str]) -> np.ndarray:

@@ -61,6 +61,7 @@ def test_every_kernel_gives_the_same_bits_with_any_batch_and_threads(seed, tmp_p
     coder = make_coder(weights, shape.last_id, NUMPY)
     codes, from_junk = coder.write(segments, signs, 1), coder.read(junk, signs, 1)
     vectors = make_encoder(weights, NUMPY).encode(texts, 1)
+    rough = make_encoder(weights, NUMPY, is_rough=True).encode(texts, 1)
     assert np.isfinite(vectors).all() and None in from_junk
     for kernel in KERNELS:
         coder, encoder = make_coder(weights, shape.last_id, kernel), make_encoder(weights, kernel)
@@ -68,6 +69,32 @@ def test_every_kernel_gives_the_same_bits_with_any_batch_and_threads(seed, tmp_p
         assert in_random_batches(rng, coder.read, codes, signs) == segments, kernel
         assert in_random_batches(rng, coder.read, junk, signs) == from_junk, kernel
         assert np.array_equal(in_random_batches(rng, encoder.encode, texts), vectors), kernel
+        encoder = make_encoder(weights, kernel, is_rough=True)
+        assert np.array_equal(in_random_batches(rng, encoder.encode, texts), rough), kernel
+
+
+@pytest.mark.parametrize("weight", [127, -128])
+@pytest.mark.parametrize("level", [9.0, -9.0])
+def test_no_sum_of_bytes_overflows_with_the_largest_weights_and_inputs(weight, level, small):
+    """Inputs that are nearly all alike fill every group to its limit."""
+    arrays = dict(small.weights.encoder)
+    for name, array in arrays.items():
+        if name.startswith("stack.") and array.ndim == 2:
+            arrays[name] = np.where(np.arange(len(array))[:, None] % 2, np.int8(weight), array)
+        elif name.lower().endswith("norm.bias"):
+            arrays[name] = array + np.float32(level)
+    weights, texts = small.weights._replace(encoder=arrays), [[2, 5, 6, 7, 3]]
+    in_floats = make_encoder(weights, NUMPY, is_rough=True).encode(texts, 1)
+    for kernel in COMPILED:
+        assert np.array_equal(make_encoder(weights, kernel, True).encode(texts, 1), in_floats)
+
+
+def test_rough_vectors_are_near_the_exact_ones():
+    cases = map(json.loads, (RELEASED / "base-records.jsonl").read_bytes().splitlines())
+    codec = SentComp.from_pretrained("sentcomp-base").records
+    texts = [case["text"] for case in cases][:8]
+    cosines = np.vecdot(codec.embed(texts), codec.embed(texts, roughly=True))
+    assert 0.995 < cosines.min() < 0.99999
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -145,7 +172,8 @@ def use(weights, end_symbol, kernel):
     shape = weights.shape
     settings = (shape.decoder_heads, shape.common, shape.block_size, end_symbol)
     coder = core().Coder(kernel, weights.decoder, *settings)
-    encoder = core().Encoder(kernel, weights.encoder, shape.encoder_heads, "gelu", shape.epsilon)
+    settings = (shape.encoder_heads, "gelu", shape.epsilon, False)
+    encoder = core().Encoder(kernel, weights.encoder, *settings)
     signs = [b"", bytes(shape.vector_size // 8)]
     coder.read(coder.write([[(5, 0), (200, 4), (end_symbol, 0)]] * 2, signs, 1), signs, 1)
     encoder.encode([[2, 5, 3]], 1)
@@ -191,7 +219,8 @@ def test_absurd_weights_still_give_codes_that_read_back(scale, kernel, small):
         weights = weights._replace(**{side: arrays | absurd})
     coder = make_coder(weights, weights.shape.last_id, kernel)
     assert coder.read(coder.write(segments, signs, 1), signs, 1) == segments
-    assert make_encoder(weights, kernel).encode([[2, 5, 3]], 1).shape == (1, 24)
+    for is_rough in (False, True):
+        assert make_encoder(weights, kernel, is_rough).encode([[2, 5, 3]], 1).shape == (1, 24)
 
 
 @pytest.mark.parametrize("kernel", COMPILED)

@@ -47,7 +47,7 @@ def build(folder, flags, **settings):
 
 
 class Emulated:
-    """An `engine.Coder` and an `engine.Encoder` that run core/tests/driver.cpp."""
+    """An `engine.Coder`, and an encoder, that run core/tests/driver.cpp."""
 
     def __init__(self, *command):
         self._command = command
@@ -65,8 +65,9 @@ class Emulated:
         pairs = zip(signs, map(np.ravel, segments), strict=True)
         return list(map(bytes, self._run("write", [x for pair in pairs for x in pair])))
 
-    def encode(self, texts, threads):
-        return np.array(self._run("encode", texts), np.int32).view(np.float32)
+    def encode(self, texts, is_rough):
+        job = "encode-roughly" if is_rough else "encode"
+        return np.array(self._run(job, texts), np.int32).view(np.float32)
 
 
 def test_an_arm_build_gives_the_frozen_records_and_the_same_vectors(tmp_path):
@@ -75,7 +76,7 @@ def test_an_arm_build_gives_the_frozen_records_and_the_same_vectors(tmp_path):
     programs = {"SENTCOMP_MODULE": "OFF", "SENTCOMP_DRIVER": "ON"}
     driver = build(tmp_path, "", **target, **programs, CMAKE_EXE_LINKER_FLAGS="-static") / "driver"
     for kernel, model, name in [
-        ("neon", "sentcomp-base", "base"),
+        ("neon-dot", "sentcomp-base", "base"),
         ("neon", RELEASED / "fine-tuned", "fine-tuned"),
         ("plain", RELEASED / "fine-tuned", "fine-tuned"),
     ]:
@@ -93,8 +94,9 @@ def test_an_arm_build_gives_the_frozen_records_and_the_same_vectors(tmp_path):
         assert coder.read(bodies, signs, int) == texts
         assert coder.write(texts[:5], signs[:5], int) == bodies[:5]
         ids = [own[: weights.shape.positions] for own in tokenize(codec.tokens.backend, texts[:5])]
-        here = make_encoder(weights, kernel_in_use()).encode(ids, 1)
-        assert np.array_equal(arm.encode(ids, 1), here)
+        for is_rough in (False, True):
+            here = make_encoder(weights, kernel_in_use(), is_rough).encode(ids, 1)
+            assert np.array_equal(arm.encode(ids, is_rough), here)
 
 
 def test_the_cores_tests_pass_under_sanitizers_with_vnni_emulated(tmp_path):
@@ -124,9 +126,10 @@ def test_the_cores_tests_pass_under_sanitizers_with_vnni_emulated(tmp_path):
     script = f"""if True:
         import pytest, sys
         from sentcomp.records.engine import core
-        assert core().__file__.startswith({str(package)!r}) and "vnni" in core().kernel_names()
+        assert core().__file__.startswith({str(package)!r})
+        assert {{"vnni", "avx-vnni"}} <= set(core().kernel_names())
         options = ["--noconftest", "--capture=no", "-p", "no:cacheprovider"]
-        options += ["-k", "not (frozen and (plain or numpy or vnni))"]  # minutes, like this
+        options += ["-k", "not (frozen and (plain or numpy or vnni) or near_the_exact)"]  # minutes, like this
         sys.exit(pytest.main([*options, {str(ROOT / "tests/records/test_core.py")!r}]))"""
     done = python("-c", script, env=environment, cwd=tmp_path, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -1,38 +1,14 @@
-// AVX2. Products are of 16-bit numbers, because those of bytes saturate and so are not exact.
-#include <immintrin.h>
-
-#include "products.hpp"
+// AVX2.
+#include "avx2.hpp"
 
 namespace sentcomp {
 namespace {
 
-struct Avx2 {
-  static constexpr int kInputs = 6, kPanels = 1;  // 12 of the 16 registers
-  struct Sums {
-    __m256i low, high;
-  };
-  using Tile = Sums;
-  using Pair = __m256i;
-
-  static Tile load_tile(const int8_t* numbers) {
-    const auto* halves = reinterpret_cast<const __m128i*>(numbers);
-    return {_mm256_cvtepi8_epi16(_mm_loadu_si128(halves)),
-            _mm256_cvtepi8_epi16(_mm_loadu_si128(halves + 1))};
+struct Avx2 : Halves {
+  static Sums multiply_add(Sums sums, Tile tile, Word word) {
+    return {add_in_place(sums.low, _mm256_madd_epi16(tile.low, word)),
+            add_in_place(sums.high, _mm256_madd_epi16(tile.high, word))};
   }
-  static Tile load_tile(const int16_t* numbers) {
-    const auto* halves = reinterpret_cast<const __m256i*>(numbers);
-    return {_mm256_loadu_si256(halves), _mm256_loadu_si256(halves + 1)};
-  }
-  static Pair load_pair(const int16_t* numbers) { return _mm256_set1_epi32(both(numbers)); }
-  static Sums multiply_add(Sums sums, Tile tile, Pair pair) {
-    return {add_in_place(sums.low, _mm256_madd_epi16(tile.low, pair)),
-            add_in_place(sums.high, _mm256_madd_epi16(tile.high, pair))};
-  }
-  static void store(Sums sums, int32_t* out) {
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), sums.low);
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out) + 1, sums.high);
-  }
-  static Tile as_tile(Sums sums) { return sums; }
 
   // With the intrinsic, GCC 12 copies each sum to another register and back.
   static __m256i add_in_place(__m256i sums, __m256i products) {
@@ -41,8 +17,36 @@ struct Avx2 {
   }
 };
 
+// Widening products takes the multiplier as long as making them, so it is done once a span.
+struct Avx2Bytes : Halves {
+  static constexpr int kInputs = 4, kWeightOffset = 128;
+  struct Sums {
+    Halves::Sums wide, narrow;  // the second has a 16-bit sum for each group of this span
+  };
+
+  static Sums multiply_add(Sums sums, Tile tile, Word word) {
+    return {sums.wide,
+            {add_product(sums.narrow.low, tile.low, word),
+             add_product(sums.narrow.high, tile.high, word)}};
+  }
+  static Sums end_span(Sums sums) {
+    const __m256i ones = _mm256_set1_epi16(1);
+    Sums widened{};
+    widened.wide.low = _mm256_add_epi32(sums.wide.low, _mm256_madd_epi16(sums.narrow.low, ones));
+    widened.wide.high = _mm256_add_epi32(sums.wide.high, _mm256_madd_epi16(sums.narrow.high, ones));
+    return widened;
+  }
+  static void store(Sums sums, int32_t* out) { Halves::store(sums.wide, out); }
+
+  static __m256i add_product(__m256i sums, __m256i weights, Word word) {
+    sums = _mm256_add_epi16(sums, _mm256_maddubs_epi16(weights, word));
+    asm("" : "+x"(sums));  // or GCC makes all of a span's products first, and runs out of registers
+    return sums;
+  }
+};
+
 }  // namespace
 
-const Kernels kAvx2Kernels = kernels_for<Avx2>("avx2");
+const Kernels kAvx2Kernels = kernels_for<Avx2, Avx2Bytes>("avx2");
 
 }  // namespace sentcomp

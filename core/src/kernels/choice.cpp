@@ -5,15 +5,37 @@
 
 #include "kernels.hpp"
 
+#if defined(SENTCOMP_X86)
+#include <cpuid.h>
+#elif defined(SENTCOMP_ARM) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 namespace sentcomp {
 namespace {
 
 #if defined(SENTCOMP_EMULATE_VNNI)
 bool has_vnni() { return __builtin_cpu_supports("avx2"); }
+bool has_avx_vnni() { return __builtin_cpu_supports("avx2"); }
 #elif defined(SENTCOMP_X86)
 bool has_vnni() {
   return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+}
+[[maybe_unused]] bool has_avx_vnni() {  // which only recent compilers know by name
+  unsigned eax = 0, ebx, ecx, edx;
+  __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx);
+  return __builtin_cpu_supports("avx2") && (eax & 1 << 4) != 0;
+}
+#elif defined(SENTCOMP_ARM)
+[[maybe_unused]] bool has_dot_products() {
+#if defined(HWCAP_ASIMDDP)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#elif defined(__ARM_FEATURE_DOTPROD)  // as on every Mac
+  return true;
+#else
+  return false;
+#endif
 }
 #endif
 
@@ -21,8 +43,14 @@ std::vector<const Kernels*> usable_kernels() {
   std::vector<const Kernels*> usable;
 #if defined(SENTCOMP_X86)
   if (has_vnni()) usable.push_back(&kVnniKernels);
+#if defined(SENTCOMP_AVX_VNNI)
+  if (has_avx_vnni()) usable.push_back(&kAvxVnniKernels);
+#endif
   if (__builtin_cpu_supports("avx2")) usable.push_back(&kAvx2Kernels);
 #elif defined(SENTCOMP_ARM)
+#if defined(SENTCOMP_NEON_DOT)
+  if (has_dot_products()) usable.push_back(&kNeonDotKernels);
+#endif
   usable.push_back(&kNeonKernels);  // every 64-bit Arm has it
 #endif
   usable.push_back(&kPlainKernels);

@@ -12,7 +12,7 @@ struct Plain {
   struct Tile {
     int16_t first[kPanelRows], second[kPanelRows];
   };
-  struct Pair {
+  struct Word {
     int16_t first, second;
   };
 
@@ -25,10 +25,10 @@ struct Plain {
     }
     return tile;
   }
-  static Pair load_pair(const int16_t* numbers) { return {numbers[0], numbers[1]}; }
-  static Sums multiply_add(Sums sums, const Tile& tile, Pair pair) {
+  static Word load_word(const int16_t* numbers) { return {numbers[0], numbers[1]}; }
+  static Sums multiply_add(Sums sums, const Tile& tile, Word word) {
     _Pragma("omp simd") for (int row = 0; row < kPanelRows; ++row) {
-      sums.rows[row] += tile.first[row] * pair.first + tile.second[row] * pair.second;
+      sums.rows[row] += tile.first[row] * word.first + tile.second[row] * word.second;
     }
     return sums;
   }
@@ -36,8 +36,37 @@ struct Plain {
   static Tile as_tile(const Sums& sums) { return same_bits<Tile>(sums); }
 };
 
+// A tile of bytes is two of those: each row's even columns, and its odd ones.
+struct PlainBytes : Plain {
+  static constexpr int kWeightOffset = 128;
+  struct Tile {
+    Plain::Tile even, odd;
+  };
+  struct Word {
+    Plain::Word even, odd;
+  };
+
+  static Tile load_tile(const uint8_t* numbers) {
+    Tile tile;
+    _Pragma("omp simd") for (int row = 0; row < kPanelRows; ++row) {
+      tile.even.first[row] = numbers[4 * row];
+      tile.odd.first[row] = numbers[4 * row + 1];
+      tile.even.second[row] = numbers[4 * row + 2];
+      tile.odd.second[row] = numbers[4 * row + 3];
+    }
+    return tile;
+  }
+  static Word load_word(const int8_t* numbers) {
+    return {{numbers[0], numbers[2]}, {numbers[1], numbers[3]}};
+  }
+  static Sums multiply_add(Sums sums, const Tile& tile, Word word) {
+    return Plain::multiply_add(Plain::multiply_add(sums, tile.even, word.even), tile.odd, word.odd);
+  }
+  static Sums end_span(Sums sums) { return sums; }
+};
+
 }  // namespace
 
-const Kernels kPlainKernels = kernels_for<Plain>("plain");
+const Kernels kPlainKernels = kernels_for<Plain, PlainBytes>("plain");
 
 }  // namespace sentcomp

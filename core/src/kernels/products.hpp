@@ -1,12 +1,18 @@
 // Matrix products, and the table of kernels, for any instruction set.
 //
-// A set is described by a struct `Isa`:
-//   Sums, Tile, Pair     registers: 16 int32 sums, a tile as int16, and two neighbouring inputs
+// A set is described by two structs, for inputs of 16 bits and for bytes. Each is an `Isa`:
+//   Sums, Tile, Word     registers: 16 rows' sums, a tile, and four bytes of one input
 //   kInputs, kPanels     the largest block of sums that stays in registers
-//   load_tile, load_pair, store
-//   multiply_add(sums, tile, pair)     adds each row's two products to its sum
+//   load_tile, load_word, store
+//   multiply_add(sums, tile, word)     adds each row's products to its sum
+// The first also has
 //   as_tile(sums)        the same register taken as a tile, so that `run_at_peak` needs no memory
+// and the second
+//   kWeightOffset        see `Kernels`
+//   end_span(sums)       for sums that are kept in 16 bits meanwhile
 #pragma once
+
+#include <type_traits>
 
 #include "rowwise.hpp"
 
@@ -15,18 +21,18 @@
 namespace sentcomp {
 namespace {
 
-// Two neighbouring inputs as one word, which one instruction can copy to every lane.
-int32_t both(const int16_t* numbers) {
+// Neighbouring inputs as one word, which one instruction can copy to every lane.
+int32_t word_at(const void* numbers) {
   int32_t word;
   __builtin_memcpy(&word, numbers, sizeof word);
   return word;
 }
 
 // Scales a block of sums, and writes it to its place.
-template <typename Isa, int kInputs, int kPanels, typename Number>
+template <typename Isa, int kInputs, int kPanels, typename Number, typename AnyInputs>
 [[gnu::always_inline]] inline void finish_block(const typename Isa::Sums (&sums)[kInputs][kPanels],
                                                 const Panels<Number>& matrix, int first_panel,
-                                                const Inputs& inputs, int first_input,
+                                                const AnyInputs& inputs, int first_input,
                                                 const Outputs& outputs) {
   constexpr int kRows = kPanels * kPanelRows;
   int32_t whole[kInputs][kRows];
@@ -40,10 +46,31 @@ template <typename Isa, int kInputs, int kPanels, typename Number>
   const float* __restrict bias = matrix.bias + first_row;
   for (int input = 0; input < kInputs; ++input) {
     const float scale = inputs.scales[first_input + input];
+    int32_t excess = 0;
+    if constexpr (std::is_same_v<AnyInputs, ByteInputs>) {
+      excess = Isa::kWeightOffset * inputs.totals[first_input + input];
+    }
     float* __restrict out =
         outputs.values + int64_t{first_input + input} * outputs.stride + first_row;
     _Pragma("omp simd") for (int row = 0; row < kRows; ++row) {
-      out[row] = static_cast<float>(whole[input][row]) * scales[row] * scale + bias[row];
+      out[row] = static_cast<float>(whole[input][row] - excess) * scales[row] * scale + bias[row];
+    }
+  }
+}
+
+// Adds the products of one tile of each panel with one word of each input.
+template <typename Isa, int kInputs, int kPanels, typename Number, typename Input>
+[[gnu::always_inline]] inline void add_tiles(typename Isa::Sums (&sums)[kInputs][kPanels],
+                                             const Number* numbers, int64_t panel_stride,
+                                             const Input* words, int64_t input_stride) {
+  typename Isa::Tile tiles[kPanels];
+  SENTCOMP_UNROLL for (int panel = 0; panel < kPanels; ++panel) {
+    tiles[panel] = Isa::load_tile(numbers + panel * panel_stride);
+  }
+  SENTCOMP_UNROLL for (int input = 0; input < kInputs; ++input) {
+    const auto word = Isa::load_word(words + input * input_stride);
+    SENTCOMP_UNROLL for (int panel = 0; panel < kPanels; ++panel) {
+      sums[input][panel] = Isa::multiply_add(sums[input][panel], tiles[panel], word);
     }
   }
 }
@@ -53,29 +80,38 @@ template <typename Isa, int kInputs, int kPanels, typename Number>
 void multiply_block(const Panels<Number>& matrix, int first_panel, const Inputs& inputs,
                     int first_input, const Outputs& outputs) {
   const Number* numbers = matrix.numbers + int64_t{first_panel} * matrix.panel_stride;
-  const int16_t* pairs = inputs.numbers + int64_t{first_input} * inputs.stride;
-  const int64_t panel_stride = matrix.panel_stride, input_stride = inputs.stride;
+  const int16_t* words = inputs.numbers + int64_t{first_input} * inputs.stride;
   typename Isa::Sums sums[kInputs][kPanels] = {};
   // Measured: unrolling gains a tenth on a core that is shared with another thread.
 #pragma GCC unroll 2
-  for (int left = matrix.tiles; left > 0; --left, numbers += matrix.tile_stride, pairs += 2) {
-    typename Isa::Tile tiles[kPanels];
-    SENTCOMP_UNROLL for (int panel = 0; panel < kPanels; ++panel) {
-      tiles[panel] = Isa::load_tile(numbers + panel * panel_stride);
+  for (int left = matrix.tiles; left > 0; --left, numbers += matrix.tile_stride, words += 2) {
+    add_tiles<Isa>(sums, numbers, matrix.panel_stride, words, inputs.stride);
+  }
+  finish_block<Isa>(sums, matrix, first_panel, inputs, first_input, outputs);
+}
+
+template <typename Isa, int kInputs, int kPanels>
+void multiply_block(const Panels<uint8_t>& matrix, int first_panel, const ByteInputs& inputs,
+                    int first_input, const Outputs& outputs) {
+  const uint8_t* numbers = matrix.numbers + int64_t{first_panel} * matrix.panel_stride;
+  const int8_t* words = inputs.numbers + int64_t{first_input} * inputs.stride;
+  typename Isa::Sums sums[kInputs][kPanels] = {};
+  for (int left = matrix.tiles; left > 0; left -= kSpanTiles) {
+    SENTCOMP_UNROLL for (int tile = 0; tile < kSpanTiles; ++tile) {
+      add_tiles<Isa>(sums, numbers, matrix.panel_stride, words, inputs.stride);
+      numbers += kPanelRows * kByteColumns;
+      words += kByteColumns;
     }
-    SENTCOMP_UNROLL for (int input = 0; input < kInputs; ++input) {
-      const auto pair = Isa::load_pair(pairs + input * input_stride);
-      SENTCOMP_UNROLL for (int panel = 0; panel < kPanels; ++panel) {
-        sums[input][panel] = Isa::multiply_add(sums[input][panel], tiles[panel], pair);
-      }
+    SENTCOMP_UNROLL for (auto& own : sums) {
+      SENTCOMP_UNROLL for (auto& each : own) each = Isa::end_span(each);
     }
   }
   finish_block<Isa>(sums, matrix, first_panel, inputs, first_input, outputs);
 }
 
 // The inputs from `first_input` on, in the largest blocks that they fill.
-template <typename Isa, int kInputs, int kPanels, typename Number>
-void multiply_panels(const Panels<Number>& matrix, int first_panel, const Inputs& inputs,
+template <typename Isa, int kInputs, int kPanels, typename Number, typename AnyInputs>
+void multiply_panels(const Panels<Number>& matrix, int first_panel, const AnyInputs& inputs,
                      int first_input, const Outputs& outputs) {
   for (; first_input + kInputs <= inputs.count; first_input += kInputs) {
     multiply_block<Isa, kInputs, kPanels>(matrix, first_panel, inputs, first_input, outputs);
@@ -86,8 +122,8 @@ void multiply_panels(const Panels<Number>& matrix, int first_panel, const Inputs
 }
 
 // A few panels stay in the nearest cache while all the inputs pass them.
-template <typename Isa, int kPanels, typename Number>
-void multiply_from(int panel, const Panels<Number>& matrix, const Inputs& inputs,
+template <typename Isa, int kPanels, typename Number, typename AnyInputs>
+void multiply_from(int panel, const Panels<Number>& matrix, const AnyInputs& inputs,
                    const Outputs& outputs) {
   for (; panel + kPanels <= matrix.count; panel += kPanels) {
     multiply_panels<Isa, Isa::kInputs, kPanels>(matrix, panel, inputs, 0, outputs);
@@ -95,8 +131,8 @@ void multiply_from(int panel, const Panels<Number>& matrix, const Inputs& inputs
   if constexpr (kPanels > 1) multiply_from<Isa, kPanels / 2>(panel, matrix, inputs, outputs);
 }
 
-template <typename Isa, typename Number>
-void times(const Panels<Number>& matrix, const Inputs& inputs, const Outputs& outputs) {
+template <typename Isa, typename Number, typename AnyInputs = Inputs>
+void times(const Panels<Number>& matrix, const AnyInputs& inputs, const Outputs& outputs) {
   multiply_from<Isa, Isa::kPanels>(0, matrix, inputs, outputs);
 }
 
@@ -117,14 +153,14 @@ void multiply_used(int panel, const Panels<int8_t>& matrix, const UsedTiles& use
     const int8_t* numbers = matrix.numbers + panel * panel_stride;
     for (int member = 0; member < used.inputs; ++member) {
       const int input = used.first_input + member;
-      const int16_t* pairs = inputs.numbers + int64_t{input} * inputs.stride;
+      const int16_t* words = inputs.numbers + int64_t{input} * inputs.stride;
       typename Isa::Sums sums[1][kPanels] = {};
       for (int i = 0; i < used.counts[member]; ++i) {
         const int64_t tile = used.tiles[member][i];
-        const auto pair = Isa::load_pair(pairs + 2 * tile);
+        const auto word = Isa::load_word(words + 2 * tile);
         SENTCOMP_UNROLL for (int own = 0; own < kPanels; ++own) {
           const auto loaded = Isa::load_tile(numbers + tile * tile_stride + own * panel_stride);
-          sums[0][own] = Isa::multiply_add(sums[0][own], loaded, pair);
+          sums[0][own] = Isa::multiply_add(sums[0][own], loaded, word);
         }
       }
       finish_block<Isa>(sums, matrix, panel, inputs, input, outputs);
@@ -140,11 +176,11 @@ void times_sparse(const Panels<int8_t>& matrix, const Inputs& inputs, const Outp
   for (used.first_input = 0; used.first_input < inputs.count; used.first_input += used.inputs) {
     used.inputs = smaller(inputs.count - used.first_input, UsedTiles::kMostInputs);
     for (int member = 0; member < used.inputs; ++member) {
-      const int16_t* pairs = inputs.numbers + int64_t{used.first_input + member} * inputs.stride;
+      const int16_t* words = inputs.numbers + int64_t{used.first_input + member} * inputs.stride;
       int count = 0;
       for (int tile = 0; tile < matrix.tiles; ++tile) {
         used.tiles[member][count] = static_cast<int16_t>(tile);
-        count += both(pairs + 2 * tile) != 0;
+        count += word_at(words + 2 * tile) != 0;
       }
       used.counts[member] = count;
     }
@@ -158,14 +194,14 @@ int64_t run_at_peak(int rounds) {
   // The start comes from `rounds` and the end goes to a volatile, so that nothing is optimised out.
   int16_t start[kTileSize + kChains];
   for (int i = 0; i < kTileSize + kChains; ++i) start[i] = static_cast<int16_t>(rounds + i);
-  const auto pair = Isa::load_pair(start);
+  const auto word = Isa::load_word(start);
   typename Isa::Sums sums[kChains] = {};
   SENTCOMP_UNROLL for (int chain = 0; chain < kChains; ++chain) {
-    sums[chain] = Isa::multiply_add(sums[chain], Isa::load_tile(start + chain), pair);
+    sums[chain] = Isa::multiply_add(sums[chain], Isa::load_tile(start + chain), word);
   }
   for (int round = 0; round < rounds; ++round) {
     SENTCOMP_UNROLL for (int chain = 0; chain < kChains; ++chain) {
-      sums[chain] = Isa::multiply_add(sums[chain], Isa::as_tile(sums[chain]), pair);
+      sums[chain] = Isa::multiply_add(sums[chain], Isa::as_tile(sums[chain]), word);
     }
   }
   int32_t end[kChains][kPanelRows];
@@ -174,13 +210,16 @@ int64_t run_at_peak(int rounds) {
   return int64_t{rounds} * kChains * kTileSize;
 }
 
-template <typename Isa>
+template <typename Isa, typename ByteIsa>
 constexpr Kernels kernels_for(const char* name) {
   return {name,
+          ByteIsa::kWeightOffset,
           times<Isa, int8_t>,
           times_sparse<Isa>,
           times<Isa, int16_t>,
+          times<ByteIsa, uint8_t, ByteInputs>,
           quantize,
+          quantize_to_bytes,
           add,
           relu,
           gelu,

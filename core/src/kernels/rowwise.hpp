@@ -68,6 +68,44 @@ float quantize(const float* __restrict values, int count, int levels, int16_t* _
   return peak / static_cast<float>(levels);
 }
 
+// Twice the greater of two sums, of a group's positive numbers and of its negative ones, is the sum
+// of their magnitudes plus the magnitude of their sum. This gives the most of that for any group.
+float largest_group(const float* values, int count) {
+  typedef float Tile __attribute__((vector_size(4 * kByteColumns)));
+  typedef int32_t Bits __attribute__((vector_size(4 * kByteColumns)));
+  const auto magnitude = [](Tile tile) {
+    return same_bits<Tile>(same_bits<Bits>(tile) & INT32_MAX);
+  };
+  const auto by_group = [](Tile tile) { return tile + Tile{tile[1], tile[0], tile[3], tile[2]}; };
+  Bits peaks = {};
+  for (int span = 0; span < count; span += kSpanColumns) {
+    Tile tiles[kSpanTiles];
+    for (int tile = 0; tile < kSpanTiles; ++tile) {
+      __builtin_memcpy(&tiles[tile], values + span + tile * kByteColumns, sizeof(Tile));
+    }
+    Tile sums = tiles[0], magnitudes = magnitude(sums);
+    for (int tile = 1; tile < kSpanTiles; ++tile) {
+      sums += tiles[tile];
+      magnitudes += magnitude(tiles[tile]);
+    }
+    const auto own = same_bits<Bits>(by_group(magnitudes) + magnitude(by_group(sums)));
+    const Bits is_higher = own > peaks;
+    peaks = (own & is_higher) | (peaks & ~is_higher);
+  }
+  return same_bits<float>(larger(peaks[0], peaks[2]));
+}
+
+float quantize_to_bytes(const float* __restrict values, int count, int8_t* __restrict numbers,
+                        int32_t* total) {
+  constexpr float kLevels = 2 * 123;  // rounding may add a half to each of a group's eight numbers
+  const float peak = larger(largest_group(values, count), kSmallestPeak), factor = kLevels / peak;
+  int32_t sum = 0;
+  for (int i = 0; i < count; ++i) numbers[i] = static_cast<int8_t>(rounded(values[i] * factor));
+  for (int i = 0; i < count; ++i) sum += numbers[i];
+  *total = sum;
+  return peak / kLevels;
+}
+
 void add(float* __restrict values, const float* __restrict others, int count) {
   for (int i = 0; i < count; ++i) values[i] += others[i];
 }
@@ -135,7 +173,7 @@ int64_t counts_by_polynomial(const float* __restrict logits, int count, float to
   int32_t total = 0;  // there are at most kMostPositions
   for (int i = 0; i < count; ++i) {
     const float exponent = capped_magnitude(top - logits[i], 20.0f) * -1.44269504f;
-    const int32_t whole = rounded(exponent);
+    const int32_t whole = same_bits<int32_t>(exponent + kRounder) - same_bits<int32_t>(kRounder);
     const float rest = exponent - static_cast<float>(whole);
     float series = 0.00133335581f * rest + 0.00961812911f;
     series = series * rest + 0.0555041087f;

@@ -93,7 +93,7 @@ def shortlist(
     Words are weighed over all of it, so that a filter leaves the scores much as they are.
     """
     query, searchable = Query.of(typed), corpus.searchable
-    (vector,) = codec.embed([split_at_capitals(query.text)])
+    (vector,) = codec.embed([split_at_capitals(query.text)], roughly=True)
     named = _titles(corpus, query)
     matches = Matches(query.text, searchable, corpus.word_lists, {x: y for x, (_, y) in named})
     weights = matches.weights()

@@ -138,7 +138,8 @@ def _embed(shortlist: Shortlist, places: list[int], vectors: _Vectors) -> None:
     """Add those of these candidates' sentences that `vectors` lacks."""
     texts = {each.text for x in places for each in _sentences(shortlist.candidates[x])}
     new = list(texts - vectors.keys())
-    vectors.update(zip(new, shortlist.codec.embed(list(map(split_at_capitals, new))), strict=True))
+    rows = shortlist.codec.embed(list(map(split_at_capitals, new)), roughly=True)
+    vectors.update(zip(new, rows, strict=True))
 
 
 def _meaning(candidate: Candidate, vectors: _Vectors, query: np.ndarray) -> float:

@@ -88,7 +88,7 @@ class Coder:
             x: with_heading(x.heading, x.body.decode()) for x in passages if x.kind == Kind.BARE
         }
         texts = list(dict.fromkeys(bare.values()))
-        signs = dict(zip(texts, map(bytes, self.codec.signs(texts)), strict=True))
+        signs = dict(zip(texts, map(bytes, self.codec.signs(texts, roughly=True)), strict=True))
         return [
             each._replace(kind=Kind.SIGNED, signs=signs[bare[each]]) if each in bare else each
             for each in passages

@@ -15,12 +15,14 @@ _TOKENS_PER_BATCH = 256  # measured: more fall out of a CPU's cache
 class Encoder:
     """See `engine.Encoder`. NumPy chooses its own number of threads."""
 
-    def __init__(self, arrays: Arrays, heads: int, activation: str, epsilon: float) -> None:
+    def __init__(
+        self, arrays: Arrays, heads: int, activation: str, epsilon: float, is_rough: bool
+    ) -> None:
         positions, width = arrays["position_table.weight"].shape
         precision = encoder_precision(width // heads, positions)
         function = {"gelu": gelu, "relu": relu}[activation]
         self._arrays = arrays
-        self._settings = LayerSettings(width, heads, precision, function, epsilon)
+        self._settings = LayerSettings(width, heads, precision, function, epsilon, is_rough)
         self._norm = load_norm(arrays, "norm", self._settings)
         self._layers = load_stack(arrays, self._settings)
         self._projection = Matrix(arrays, "projection", precision)

@@ -12,6 +12,7 @@ import numpy as np
 
 _SMALLEST_PEAK = np.float32(2**-20)  # clear of subnormals, which some processes flush to zero
 _STEPS_PER_NAT, _LAST_STEP = 64, 1100
+_BYTE_LEVELS = 2 * 123
 # Apart from the first, no power is within 1e-5 of a whole number, so any `exp` will do.
 FREQUENCY_TABLE = (2**24 * np.exp(-np.arange(_LAST_STEP + 1) / _STEPS_PER_NAT)).astype(np.int64) + 1
 # Highest power first: the Taylor series of 2^x, and formula 7.1.28 of Abramowitz and Stegun (1964).
@@ -30,6 +31,15 @@ def quantize(values: np.ndarray, levels: int) -> Quantized:
     """Round each row to whole numbers from `-levels` to `levels`."""
     peaks = np.maximum(np.abs(values).max(-1, keepdims=True), _SMALLEST_PEAK)
     return Quantized(np.rint(values * (levels / peaks)), peaks / levels)
+
+
+def quantize_to_bytes(rows: np.ndarray) -> Quantized:
+    """As finely as the core's sums of 16 bits allow: see `kSpanColumns` in its kernels.hpp."""
+    spans = np.pad(rows, [(0, 0), (0, -rows.shape[1] % 16)]).reshape(len(rows), -1, 4, 2, 2)
+    # Unlike `sum`, `cumsum` adds the tiles in order. These are (rows, spans, groups).
+    magnitudes, sums = (x.cumsum(2)[:, :, -1].sum(-1) for x in (np.abs(spans), spans))
+    peaks = np.maximum((magnitudes + np.abs(sums)).max((1, 2)), _SMALLEST_PEAK)[:, None]
+    return Quantized(np.rint(rows * (_BYTE_LEVELS / peaks)), peaks / _BYTE_LEVELS)
 
 
 def exact_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ class LayerSettings(NamedTuple):
     precision: Precision
     activation: Function
     epsilon: float
+    in_bytes: bool = False  # the inputs of its matrices
 
 
 class Memory:
@@ -56,11 +57,11 @@ class Layer:
     def __init__(self, arrays: Arrays, name: str, settings: LayerSettings) -> None:
         self._settings = settings
         self._query, self._key, self._value = (
-            Matrix(arrays, f"{name}.attention.self.{part}", settings.precision)
+            Matrix(arrays, f"{name}.attention.self.{part}", settings.precision, settings.in_bytes)
             for part in ("query", "key", "value")
         )
         self._merge, self._up, self._down = (
-            Matrix(arrays, f"{name}.{part}.dense", settings.precision)
+            Matrix(arrays, f"{name}.{part}.dense", settings.precision, settings.in_bytes)
             for part in ("attention.output", "intermediate", "output")
         )
         self._first_norm = load_norm(arrays, f"{name}.attention.output.LayerNorm", settings)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..weights import Arrays
-from .kernels import Quantized, exact_product, quantize
+from .kernels import Quantized, exact_product, quantize, quantize_to_bytes
 from .precision import Precision
 
 
@@ -13,14 +13,18 @@ def table_rows(arrays: Arrays, name: str, rows: np.ndarray | int | slice) -> np.
 
 
 class Matrix:
-    def __init__(self, arrays: Arrays, name: str, precision: Precision) -> None:
+    def __init__(
+        self, arrays: Arrays, name: str, precision: Precision, in_bytes: bool = False
+    ) -> None:
         self.numbers = arrays[f"{name}.weight"].astype(precision.sums)
         self.scales, self._bias = arrays[f"{name}.scales"], arrays.get(f"{name}.bias", 0)
         self.levels = precision.input_levels(self.numbers.shape[1])
+        self._in_bytes = in_bytes
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """What `nn.Linear` would give."""
-        inputs = quantize(values.reshape(-1, values.shape[-1]), self.levels)
+        rows = values.reshape(-1, values.shape[-1])
+        inputs = quantize_to_bytes(rows) if self._in_bytes else quantize(rows, self.levels)
         return (self.times(inputs) + self._bias).reshape(*values.shape[:-1], -1)
 
     def times(self, inputs: Quantized, rows: slice = slice(None)) -> np.ndarray:
