@@ -370,15 +370,10 @@ class CausalAutoencoder(Design):
         """Best guesses. They are never sure, so their margins are zero."""
         wanted = [None] * len(vectors) if lengths is None else lengths.clamp(min=2).tolist()
         guesses = [self.guess(*pair) for pair in zip(vectors, wanted, strict=True)]
-        token_ids, mask = self._as_input(guesses)
-        return Decoding(token_ids, mask.sum(1), vectors.new_zeros(len(vectors)))
-
-    def _as_input(self, guesses: list[Guess]) -> tuple[Tensor, Tensor]:
-        config, device = self.config, self.row_scales.device
-        rows = [torch.tensor([config.bos_token_id, *guess.symbols]) for guess in guesses]
-        token_ids = nn.utils.rnn.pad_sequence(rows, True, config.pad_token_id).to(device)
-        lengths = torch.tensor([len(row) for row in rows], device=device)
-        return token_ids, length_mask(lengths, token_ids.shape[1])
+        rows = [torch.tensor([self.config.bos_token_id, *guess.symbols]) for guess in guesses]
+        token_ids = nn.utils.rnn.pad_sequence(rows, True, self.config.pad_token_id)
+        lengths = torch.tensor([len(row) for row in rows], device=vectors.device)
+        return Decoding(token_ids.to(vectors.device), lengths, vectors.new_zeros(len(vectors)))
 
     def round_for_storage(self) -> None:
         round_for_storage(self)

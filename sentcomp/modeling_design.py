@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .configuration import SentCompConfig
-from .modeling_layers import length_mask, resize_table, resized
+from .modeling_layers import length_mask, resize_table
 from .modeling_readout import Readout, best_nearby_tokens, sampled_cross_entropy
 
 IGNORED_LABEL = -100
@@ -175,8 +175,6 @@ class OnePassDesign(Design):
 
     def resize_vocabulary(self, size: int) -> None:
         resize_table(self.token_table, size)
-        if head := getattr(self, "head", None):
-            head.weight, head.out_features = resized(head.weight, size), size
         if self.config.any_order:
             resize_table(self.revealed_tokens.revealed_table, size)
 

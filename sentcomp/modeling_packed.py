@@ -6,14 +6,7 @@ from torch import Tensor, nn
 
 from .configuration import SentCompConfig
 from .modeling_design import Decoding, OnePassDesign, Reconstruction, Revealed, RevealedTokens
-from .modeling_layers import (
-    LayerStack,
-    length_mask,
-    resize_table,
-    resized,
-    unit_rms,
-    widened,
-)
+from .modeling_layers import LayerStack, length_mask, resize_table, resized, unit_rms, widened
 from .modeling_paper import sinusoids
 from .modeling_readout import Readout
 

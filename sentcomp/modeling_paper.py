@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from .configuration import SentCompConfig
 from .modeling_design import OnePassDesign, Revealed
-from .modeling_layers import LayerStack
+from .modeling_layers import LayerStack, resized
 from .modeling_readout import Readout
 
 
@@ -68,3 +68,8 @@ class PaperAutoencoder(OnePassDesign):
         It sends no gradient to the encoder, so the rest trains exactly as it would without it.
         """
         return self.length_head(vectors.detach())
+
+    def resize_vocabulary(self, size: int) -> None:
+        super().resize_vocabulary(size)
+        if not self.config.tie_word_embeddings:
+            self.head.weight, self.head.out_features = resized(self.head.weight, size), size

@@ -9,13 +9,7 @@ from torch import Tensor, nn
 
 from .configuration import SentCompConfig
 from .modeling_design import OnePassDesign, Revealed, RevealedTokens
-from .modeling_layers import (
-    LayerStack,
-    matrices,
-    quantize_rows,
-    resized,
-    unit_rms,
-)
+from .modeling_layers import LayerStack, matrices, quantize_rows, resized, unit_rms
 from .modeling_paper import PaperAutoencoder, sinusoids
 from .modeling_readout import Readout
 

@@ -137,8 +137,7 @@ def evaluate(arguments: Namespace) -> None:
     from ..data_prep.inputs import open_data
     from ..data_prep.mapping import sentence_tables
     from ..lm.checkpoint import fingerprint
-    from ..lm.report import format_scores
-    from ..lm.scoring import as_split, of_sources, score
+    from ..lm.scoring import as_split, format_scores, of_sources, score
 
     names, reading = arguments.sources, options_from(SplitOptions, arguments)
     with ExitStack() as stack:
@@ -171,8 +170,7 @@ def generate(arguments: Namespace) -> None:
 
 
 def bench(arguments: Namespace) -> None:
-    from ..lm.bench import SENTENCES_NEEDED, bench
-    from ..lm.report import format_bench
+    from ..lm.bench import SENTENCES_NEEDED, bench, format_bench
 
     reading = options_from(SplitOptions, arguments)
     with open_sentences(arguments.sources, reading, limit=SENTENCES_NEEDED) as (batches, _):
@@ -183,8 +181,7 @@ def bench(arguments: Namespace) -> None:
 
 def probe(arguments: Namespace) -> None:
     from ..data_prep.dataset import PreparedDataset
-    from ..lm.probe import probe
-    from ..lm.report import format_probe
+    from ..lm.probe import format_probe, probe
     from ..training.run.teacher import Teacher
 
     dataset, teacher = PreparedDataset.require(arguments.dataset), Teacher(arguments.teacher)

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from transformers import PreTrainedTokenizerFast
 
-from ..data_prep.tokenization import detokenize, known_fingerprints, plain_backend
+from ..data_prep.tokenization import known_fingerprints, plain_backend
 from ..modeling_sentcomp import SentCompForReconstruction, checked_vectors
 from ..records.codec import unit_length
 from ..records.fingerprints import weights_fingerprints
@@ -91,8 +91,9 @@ class TokenCodec:
         return [text for text, ids in sentences if len(ids) <= self.limit]
 
     def detokenize(self, sentences: Iterable[Sequence[int]]) -> list[str]:
-        """The text between each sentence's two special tokens."""
-        return detokenize(self.backend, sentences)
+        """The text between each sentence's two special tokens. Unknown tokens stay visible."""
+        inner = [ids[1:-1] for ids in sentences]
+        return self.backend.decode_batch(inner, skip_special_tokens=False)
 
     @torch.inference_mode()
     def encode(self, sentences: Sequence[Sequence[int]]) -> np.ndarray:

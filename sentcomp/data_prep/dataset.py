@@ -5,31 +5,23 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self, TypedDict, cast
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import yaml
-from datasets import Dataset, Features, Value, concatenate_datasets
+from datasets import Dataset, concatenate_datasets
 
 from ..runtime.output import JsonObject, read_json, write_json
 from ..runtime.terminal import progress
 from ..sources.finding import hub_dataset_files, is_hub_id
 from .checksums import SplitChecksums
-from .mapping import TOKEN_FEATURES
 from .options import SPLITS
 
 FORMAT_VERSION = 1
 MANIFEST = "sentcomp_dataset.json"
 TOKENIZER_FOLDER = "tokenizer"
-FEATURES = Features(
-    text=Value("string"),
-    **TOKEN_FEATURES,
-    source=Value("string"),
-    document=Value("int64"),
-    position=Value("int32"),
-)
 _BYTES_PER_FILE = 500_000_000
 
 
@@ -49,15 +41,6 @@ def write_description(folder: Path, manifest: JsonObject) -> None:
     front_matter = yaml.safe_dump({"configs": load_dataset_configs(manifest)})
     (folder / "README.md").write_text(f"---\n{front_matter}---\n", "utf-8")
     write_json(folder / MANIFEST, manifest)
-
-
-class SplitSummary(TypedDict):
-    """What the manifest records of a split."""
-
-    sentences: int
-    tokens: int  # special tokens included
-    text_digest: str
-    rest_digest: str
 
 
 class SplitWriter:
@@ -95,9 +78,9 @@ class SplitWriter:
         self._tokens += pc.sum(table["length"]).as_py()
         self._checksums.update(table)
 
-    def summary(self) -> SplitSummary:
-        counts = {"sentences": self._sentences, "tokens": self._tokens}
-        return cast(SplitSummary, counts | self._checksums.digests())
+    def summary(self) -> JsonObject:
+        """What the manifest records of the split. Its tokens include the special ones."""
+        return {"sentences": self._sentences, "tokens": self._tokens, **self._checksums.digests()}
 
 
 @dataclass(frozen=True)
@@ -105,7 +88,7 @@ class PreparedDataset:
     """A folder that `sentcomp prepare` wrote, with the settings and counts in its manifest."""
 
     folder: Path
-    manifest: dict[str, Any]
+    manifest: JsonObject
     _checked: set[str] = field(default_factory=set, compare=False)  # splits found to be sound
 
     @classmethod

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import datasets
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from datasets import Dataset, Features, List, Value
@@ -25,6 +26,13 @@ _SENTENCE_FEATURES = Features(
     text=Value("string"), source=Value("string"), document=Value("int64"), key=Value("int64")
 )
 TOKEN_FEATURES = Features(input_ids=List(Value("int32")), length=Value("int32"))
+FEATURES = Features(  # of a prepared dataset
+    text=Value("string"),
+    **TOKEN_FEATURES,
+    source=Value("string"),
+    document=Value("int64"),
+    position=Value("int32"),
+)
 
 Batch = dict[str, list[Any]]  # the values of each column
 
@@ -85,6 +93,13 @@ def token_columns(table: pa.Table, backend: Tokenizer, workers: int) -> pa.Table
     return map_table(texts, _tokenize_batch, TOKEN_FEATURES, workers, backend=backend)
 
 
+def with_tokens(table: pa.Table, backend: Tokenizer, workers: int) -> pa.Table:
+    """A table of sentences as a dataset's rows, with this tokenizer's ids."""
+    tokens = token_columns(table, backend, workers)
+    columns = {name: (tokens if name in TOKEN_FEATURES else table)[name] for name in FEATURES}
+    return pa.table(columns, FEATURES.arrow_schema)
+
+
 def _shards(passages: Iterable[Passage], workers: int) -> Iterator[list[Passage]]:
     """Runs of passages that are large enough to keep the workers busy."""
     shard: list[Passage] = []
@@ -119,7 +134,7 @@ def _total_bytes(sources: Sequence[Source]) -> int | None:
 def sentence_tables(
     sources: Sequence[Source], options: SplitOptions, workers: int, counts: Counter[str]
 ) -> Iterator[pa.Table]:
-    """The sources' sentences, in order, as tables of `text`, `source`, `document` and `key`.
+    """The sources' sentences, in order: `text`, `source`, `document`, `position` and `key`.
 
     Adds `documents`, `unreadable`, `empty_records`, `sentences` and `too_long` to `counts`.
 
@@ -127,6 +142,7 @@ def sentence_tables(
         ValueError: a row is broken, or the sources turn out to hold no sentence.
     """
     load_splitter(options.splitter)  # a missing model is reported before any worker starts
+    document, position = -1, 0  # of the next sentence, if its document goes on into the next shard
     with progress("Splitting", _total_bytes(sources), "characters") as bar:
         for shard in _shards(read_passages(sources, options.column, counts), workers):
             table = _split_shard(shard, options, workers)
@@ -136,7 +152,11 @@ def sentence_tables(
                 table = table.filter(pc.is_valid(table["text"]))
             if len(table):
                 counts["sentences"] += len(table)
-                yield table
+                documents = table["document"].to_numpy()
+                positions = np.arange(len(table)) - np.searchsorted(documents, documents)
+                positions[documents == document] += position
+                document, position = documents[-1], positions[-1] + 1
+                yield table.append_column("position", pa.array(positions, pa.int32()))
         bar.total = bar.n  # the estimate was in bytes, markup included
     left_out = describe_left_out(counts)
     if not counts["sentences"]:

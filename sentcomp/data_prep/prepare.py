@@ -6,26 +6,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast
 
 from ..runtime.hardware import core_count
-from ..runtime.output import atomic_write
+from ..runtime.output import JsonObject, atomic_write
 from ..runtime.terminal import progress
 from ..sources.finding import Source
-from .dataset import (
-    FEATURES,
-    FORMAT_VERSION,
-    TOKENIZER_FOLDER,
-    SplitSummary,
-    SplitWriter,
-    write_description,
-)
-from .mapping import sentence_tables, token_columns
+from .dataset import FORMAT_VERSION, TOKENIZER_FOLDER, SplitWriter, write_description
+from .mapping import sentence_tables, with_tokens
 from .options import SPLITS, PrepareOptions
 from .splits import LEFT_OUT, TEST, TRAIN, VALIDATION, assign_splits
 from .tokenization import fingerprint, load_tokenizer, plain_backend
@@ -40,34 +31,22 @@ class _Spool:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.keys_file = folder / "keys.spool"
-        self.shards = 0
-        self.document_sizes = array("q")  # in sentences
+        self.shards = self.sentences = 0
+        self.document_starts = array("q")  # in sentences
         self.document_sources = array("q")  # values of `source_numbers`
         self.source_numbers: dict[str, int] = {}
-        self._last_document = -1
 
     def add(self, table: pa.Table) -> None:
-        """Park the next table of sentences, adding each one's position in its document."""
-        documents, starts, sizes = np.unique(
-            table["document"], return_index=True, return_counts=True
-        )
-        positions = np.arange(len(table)) - np.repeat(starts, sizes)
-        names = table["source"].take(starts).to_pylist()
-        if documents[0] == self._last_document:  # a long document goes on from the last shard
-            positions[: sizes[0]] += self.document_sizes[-1]
-            self.document_sizes[-1] += int(sizes[0])
-            sizes, names = sizes[1:], names[1:]
-        self._last_document = documents[-1]
-        self.document_sizes.extend(sizes.tolist())
-        for name in names:
+        starts = np.flatnonzero(table["position"].to_numpy() == 0)
+        self.document_starts.extend((self.sentences + starts).tolist())
+        for name in table["source"].take(starts).to_pylist():
             number = self.source_numbers.setdefault(name, len(self.source_numbers))
             self.document_sources.append(number)
         with self.keys_file.open("ab") as file:
             file.write(table["key"].to_numpy().tobytes())
-        table = table.append_column("position", pa.array(positions, pa.int32()))
         with pa.ipc.new_stream(str(self.folder / f"{self.shards}.spool"), table.schema) as writer:
             writer.write_table(table)
-        self.shards += 1
+        self.shards, self.sentences = self.shards + 1, self.sentences + len(table)
 
     def drain(self) -> Iterator[pa.Table]:
         """Give the tables back in order, deleting their files."""
@@ -80,21 +59,13 @@ class _Spool:
             yield table
 
 
-def _with_tokens(table: pa.Table, backend: Tokenizer, workers: int) -> pa.Table:
-    """A table of sentences with all of a dataset's columns."""
-    tokens = token_columns(table, backend, workers)
-    for name in tokens.column_names:
-        table = table.append_column(name, tokens[name])
-    return pa.table({name: table[name] for name in FEATURES}, FEATURES.arrow_schema)
-
-
 def _write_splits(
     tables: Iterable[pa.Table],
     labels: np.ndarray,
     tokenizer: PreTrainedTokenizerFast,
     folder: Path,
     workers: int,
-) -> dict[str, SplitSummary]:
+) -> JsonObject:
     """Tokenise the sentences, and write each to the split that its label names."""
     backend = plain_backend(tokenizer)
     with ExitStack() as stack:
@@ -104,7 +75,7 @@ def _write_splits(
             table_labels, labels = labels[: len(table)], labels[len(table) :]
             is_kept = table_labels != LEFT_OUT
             if is_kept.any():
-                rows = _with_tokens(table.filter(is_kept), backend, workers)
+                rows = with_tokens(table.filter(is_kept), backend, workers)
                 for label, writer in enumerate(writers):
                     writer.write(rows.filter(table_labels[is_kept] == label))
             bar.update(len(table))
@@ -116,7 +87,7 @@ def prepare(
     out: Path,
     options: PrepareOptions,
     tokenizer: PreTrainedTokenizerFast | None = None,
-) -> dict[str, Any]:
+) -> JsonObject:
     """Write a dataset folder that `datasets.load_dataset` opens, and return its manifest.
 
     Args:
@@ -145,7 +116,7 @@ def prepare(
             TEST: options.max_test,
         }
         labels, unit = assign_splits(
-            np.array(spool.document_sizes),
+            np.diff(spool.document_starts, append=spool.sentences),
             np.array(spool.document_sources),
             spool.keys_file,
             options.seed,

@@ -9,14 +9,8 @@ from tokenizers import Tokenizer
 from ..runtime.hardware import core_count
 from ..runtime.output import atomic_write
 from ..runtime.terminal import progress
-from .dataset import (
-    TOKENIZER_FOLDER,
-    PreparedDataset,
-    SplitWriter,
-    sample_texts,
-    write_description,
-)
-from .mapping import token_columns
+from .dataset import TOKENIZER_FOLDER, PreparedDataset, SplitWriter, sample_texts, write_description
+from .mapping import with_tokens
 from .options import SPLITS
 from .tokenization import fingerprint, plain_backend, train_byte_level_bpe
 
@@ -31,9 +25,7 @@ def _short_sentences(table: pa.Table, backend: Tokenizer, max_tokens: int) -> pa
     table = table.filter(pc.less(spaces, max_tokens))
     if not len(table):
         return table
-    tokens = token_columns(table, backend, core_count())
-    for name in tokens.column_names:
-        table = table.set_column(table.column_names.index(name), name, tokens[name])
+    table = with_tokens(table, backend, core_count())
     return table.filter(pc.less_equal(table["length"], max_tokens + 2))
 
 

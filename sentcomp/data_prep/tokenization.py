@@ -75,11 +75,6 @@ def plain_backend(tokenizer: PreTrainedTokenizerFast) -> Tokenizer:
     return backend
 
 
-def detokenize(backend: Tokenizer, sentences: Iterable[Sequence[int]]) -> list[str]:
-    """The text between each sentence's two special tokens. Unknown tokens stay visible."""
-    return backend.decode_batch([ids[1:-1] for ids in sentences], skip_special_tokens=False)
-
-
 def ordinary_token_ids(tokenizer: PreTrainedTokenizerFast) -> np.ndarray:
     """The ids of all tokens but the special ones."""
     return np.setdiff1d(np.arange(len(tokenizer)), tokenizer.all_special_ids)

@@ -4,14 +4,14 @@ import itertools
 import math
 import statistics
 import time
-from typing import TypedDict
 
 import torch
 from torch import Tensor
 
-from ..codec.devices import Hardware, describe_hardware
+from ..codec.devices import describe_hardware
 from ..modeling_causal import FORMS
-from ..runtime.terminal import progress
+from ..runtime.output import JsonObject
+from ..runtime.terminal import progress, table
 from .configuration import SentenceLMConfig
 from .generation import continuation
 from .modeling import SentenceLMModel
@@ -21,21 +21,6 @@ from .windows import Piece
 _CONTINUED = 5  # sentences
 _CONTEXTS: tuple[int, ...] = (10, 100, 1000)
 SENTENCES_NEEDED = max(_CONTEXTS) + _CONTINUED
-
-
-class ContextCost(TypedDict):
-    """The medians of `_trial`'s measures at one length of context."""
-
-    sentences: int
-    tokens: int
-    ours: dict[str, float]
-    token: dict[str, float]
-
-
-class ContextBench(TypedDict):
-    hardware: Hardware
-    repeats: int
-    contexts: list[ContextCost]
 
 
 def _now() -> float:
@@ -94,8 +79,8 @@ def _medians(trials: list[dict[str, float]]) -> dict[str, float]:
     return {key: statistics.median(values) for key, values in by_measure.items()}
 
 
-def bench(trained: SentenceLMModel, texts: list[str], repeats: int) -> ContextBench:
-    """Time both models at each length of context that `texts` is long enough for."""
+def bench(trained: SentenceLMModel, texts: list[str], repeats: int) -> JsonObject:
+    """Time both models at each length of context that `texts` is long enough for. Gives medians."""
     config, reader = trained.config, Reader(trained.config, trained.encoder)
     if config.variant not in ("sentence", "two_grains"):
         raise ValueError(
@@ -110,7 +95,7 @@ def bench(trained: SentenceLMModel, texts: list[str], repeats: int) -> ContextBe
         raise ValueError(f"bench needs at least {wanted[0] + _CONTINUED} sentences; add text")
     models = _stretched(trained, reader.pieces(texts[-counts[-1] - _CONTINUED :]))
     following = texts[-_CONTINUED:]
-    contexts: list[ContextCost] = []
+    contexts = []
     for model in models.values():  # warm up
         _trial(*model, following[:1], following[:1])
     with progress("Timing", len(counts) * repeats, "turns") as bar:
@@ -126,3 +111,24 @@ def bench(trained: SentenceLMModel, texts: list[str], repeats: int) -> ContextBe
             contexts.append({"sentences": count, "tokens": tokens, "ours": ours, "token": token})
     hardware = describe_hardware(trained.device)
     return {"hardware": hardware, "repeats": repeats, "contexts": contexts}
+
+
+def bench_rows(results: JsonObject) -> list[list[str]]:
+    measures = {
+        "Reading (ms)": ("read_seconds", 1e3, 1),
+        "Each further sentence (ms)": ("continue_seconds", 1e3, 1),
+        "Cache (MB)": ("cache_bytes", 1e-6, 2),
+    }
+    rows = [["", "Sentences", "Tokens", "Ours", "Token model", "Ratio"]]
+    for label, (key, scale, digits) in measures.items():
+        for index, each in enumerate(results["contexts"]):
+            ours, theirs = each["ours"][key], each["token"][key]
+            sizes = f"{each['sentences']:,}", f"{each['tokens']:,}"
+            costs = (f"{scale * cost:,.{digits}f}" for cost in (ours, theirs))
+            rows.append(["" if index else label, *sizes, *costs, f"{theirs / ours:.1f}×"])
+    return rows
+
+
+def format_bench(results: JsonObject) -> str:
+    hardware = results["hardware"]
+    return f"{hardware['device']}, {hardware['threads']} thread(s)\n{table(bench_rows(results))}"

@@ -1,7 +1,5 @@
 """Running a GPT-2 over many sequences of unlike lengths, with little padding."""
 
-import math
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -39,12 +37,8 @@ def run_packed(transformer: GPT2Model, inputs: Tensor, sizes: Tensor) -> Tensor:
     # A padding slot is at position 0, which makes it a sequence of its own.
     positions = places.new_zeros(rows * length).index_copy(0, slots, places).view(rows, length)
     packed = inputs.new_zeros(rows * length, inputs.shape[1]).index_copy(0, slots, inputs)
-    columns = torch.arange(length, device=sizes.device)
-    distances = columns[:, None] - columns  # (query, key)
-    hidden = (distances < 0) | (distances > positions[:, None, :, None])
+    # With no mask and no cache, transformers ends attention wherever the positions start again.
     outputs = transformer(
-        inputs_embeds=packed.view(rows, length, -1),
-        position_ids=positions,
-        attention_mask=inputs.new_zeros(hidden.shape).masked_fill(hidden, -math.inf),
+        inputs_embeds=packed.view(rows, length, -1), position_ids=positions, use_cache=False
     )
     return outputs.last_hidden_state.flatten(0, 1).index_select(0, slots)

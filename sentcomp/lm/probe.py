@@ -6,7 +6,7 @@ This is the sentence-order task of ALBERT (Lan et al., 2019).
 import copy
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -15,25 +15,17 @@ from datasets import Dataset
 from torch import Tensor, nn
 
 from ..codec import SentComp
-from ..codec.devices import Hardware, describe_hardware
+from ..codec.devices import describe_hardware
 from ..data_prep.dataset import PreparedDataset
 from ..data_prep.options import SPLITS
-from ..runtime.terminal import progress
+from ..runtime.output import JsonObject
+from ..runtime.terminal import progress, table
 
 if TYPE_CHECKING:
     from ..training.run.teacher import Teacher
 
 _HELD_OUT_SHARES = {"validation": 0.1, "test": 0.25}  # of the number of training pairs
 _HIDDEN_SIZE, _DROPOUT, _EPOCHS, _BATCH_SIZE = 64, 0.3, 8, 128
-
-
-class ProbeResults(TypedDict):
-    weights: str  # the encoder's fingerprint
-    teacher: str
-    hardware: Hardware
-    seed: int
-    pairs: dict[str, int]  # by split
-    accuracy: dict[str, float]  # by the kind of vector
 
 
 def neighbours(split: Dataset, codec: SentComp, count: int, seed: int) -> list[str]:
@@ -96,7 +88,7 @@ def _lengths(texts: list[str]) -> np.ndarray:
 
 def probe(
     codec: SentComp, teacher: "Teacher", dataset: PreparedDataset, count: int, seed: int
-) -> ProbeResults:
+) -> JsonObject:
     """Train a classifier on up to `count` pairs for each kind of vector, and test it."""
     texts = {}
     for name in SPLITS:
@@ -125,3 +117,19 @@ def probe(
         "pairs": {name: len(x) // 2 for name, x in texts.items()},
         "accuracy": accuracy,
     }
+
+
+def probe_rows(results: JsonObject) -> list[list[str]]:
+    rows = [["", "Accuracy", "95% interval"]]
+    for label, accuracy in (*results["accuracy"].items(), ("Chance", 0.5)):
+        error = 1.96 * math.sqrt(accuracy * (1 - accuracy) / results["pairs"]["test"])
+        rows.append([label, f"{accuracy:.1%}", f"±{100 * error:.1f}"])
+    return rows
+
+
+def format_probe(results: JsonObject) -> str:
+    pairs = results["pairs"]
+    return (
+        f"Trained on {pairs['train']:,} pairs of neighbours, and tested on {pairs['test']:,}\n"
+        + table(probe_rows(results))
+    )

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from datasets import Dataset
 
-from ..data_prep.dataset import FEATURES
+from ..data_prep.mapping import FEATURES
 from ..runtime.output import JsonObject
-from ..runtime.terminal import excerpt, logger, progress
+from ..runtime.terminal import excerpt, logger, progress, table
 from .modeling import SentenceLMModel
 from .reader import Reader, document_nats, size_of
 
@@ -23,17 +23,11 @@ _SCHEMA = pa.schema(
 
 
 def as_split(tables: Iterable[pa.Table], folder: Path) -> Dataset:
-    """Sources' sentences with their positions, as in a prepared split, on disk in `folder`."""
+    """What `sentence_tables` gives, as a split on disk in `folder`."""
     path = str(folder / "sentences.arrow")
-    document, position = -1, 0  # of the next row, if its document goes on
     with pa.ipc.new_stream(path, _SCHEMA) as writer:
-        for table in tables:
-            documents = table["document"].to_numpy()
-            positions = np.arange(len(table)) - np.searchsorted(documents, documents)
-            positions[documents == document] += position
-            document, position = documents[-1], positions[-1] + 1
-            table = table.append_column("position", pa.array(positions, pa.int32()))
-            writer.write_table(table.select(_SCHEMA.names))
+        for sentences in tables:
+            writer.write_table(sentences.select(_SCHEMA.names))
     return Dataset.from_file(path)
 
 
@@ -88,10 +82,10 @@ def score(model: SentenceLMModel, split: Dataset, limit: int | None) -> JsonObje
     count, altered = min(limit or len(split), len(split)), 0
     with progress("Scoring", count, "sentences") as bar:
         for rows in passages(len(split), limit):
-            table, costs = split[rows.start : rows.stop], sentence_nats(model, reader, split, rows)
-            returned = reader.detokenize(reader.tokenize(table["text"]))
+            own, costs = split[rows.start : rows.stop], sentence_nats(model, reader, split, rows)
+            returned = reader.detokenize(reader.tokenize(own["text"]))
             for source, text, back, nats in zip(
-                table["source"], table["text"], returned, costs, strict=True
+                own["source"], own["text"], returned, costs, strict=True
             ):
                 bits[source] += nats / math.log(2)
                 sizes[source] += size_of(text)
@@ -111,3 +105,14 @@ def score(model: SentenceLMModel, split: Dataset, limit: int | None) -> JsonObje
         "by_source": {source: bits[source] / sizes[source] for source in sorted(largest)},
         "bytes_by_source": {source: sizes[source] for source in sorted(largest)},
     }
+
+
+def format_scores(scores: JsonObject) -> str:
+    named = {"Model": scores, "Control: untrained": scores.get("untrained")}
+    sources = list(scores["by_source"]) if len(scores["by_source"]) > 1 else []
+    rows = [["", "Bits per byte", *sources]]
+    for name, own in named.items():
+        if own:
+            bits = [own["bits_per_byte"], *(own["by_source"][source] for source in sources)]
+            rows.append([name, *(f"{value:.4f}" for value in bits)])
+    return f"{scores['sentences']:,} sentences, {scores['bytes']:,} bytes\n{table(rows)}"

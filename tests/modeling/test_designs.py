@@ -204,3 +204,12 @@ def test_the_config_takes_infinity_and_chooses_the_papers_heads(tmp_path):
 def test_a_wrong_design_is_refused_before_any_work(design, phrase, sentcomp, tmp_path):
     sentcomp("train", *flags(design=design, output_dir=tmp_path / "run")).fails_with(phrase)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("design", ["paper", "pooled"])
+def test_an_untied_head_grows_with_the_vocabulary(design):
+    model = SentCompForReconstruction(SentCompConfig(design=design, **SHAPE)).eval()
+    before = model(IDS).logits
+    model.resize_token_embeddings(64)
+    assert model(IDS).logits.shape[-1] == 64
+    torch.testing.assert_close(model(IDS).logits[..., :60], before)

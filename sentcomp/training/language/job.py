@@ -24,12 +24,13 @@ from ...lm.checkpoint import (
     write_model,
 )
 from ...lm.encoders import ENCODER
+from ...lm.generation import generate, sampler
 from ...lm.modeling import SentenceLMModel
 from ...lm.reader import Reader
-from ...lm.report import draw_samples, format_results
-from ...lm.scoring import of_sources, score
+from ...lm.scoring import format_scores, of_sources, score
 from ...lm.windows import windows
 from ...runtime.output import JsonObject, atomic_write
+from ...runtime.terminal import printable
 from ..run.batches import Batch, Batches, ShuffledSampler
 from ..run.job import Job
 from ..run.recipe import Recipe
@@ -38,6 +39,7 @@ from .options import LanguageModelOptions
 from .start import start
 
 _BATCHES_FOR_FLOPS, _SLOW_BATCHES_FOR_FLOPS = 48, 4
+_PROMPTS = ("", "The ferry left at six. By nine it had reached the island.")  # our own sentences
 _CORE_PARAMETERS = ("core", "from_vector", "to_input", "to_output", "decoder_head.core")
 
 
@@ -92,6 +94,13 @@ def _decoder_head_flops(model: SentenceLMModel, batches: _Batches) -> float:
     return sum(count_flops(functools.partial(train_on, x)) for x in sample) / len(sample)
 
 
+def _sample(model: SentenceLMModel, prompt: str) -> JsonObject:
+    count, temperature, seed = 3, 0.8, 0
+    text = list(generate(model, prompt, count, sampler(temperature, seed)))
+    settings = {"prompt": prompt, "sentences": count, "temperature": temperature, "seed": seed}
+    return {**settings, "text": text}
+
+
 class LanguageModelTrainer(BaseTrainer):
     options: LanguageModelOptions
     score_names = ("loss", "bits_per_byte")
@@ -136,14 +145,14 @@ class LanguageModelJob(Job[LanguageModelOptions]):
             model.use_encoder(self._encoder)
 
         firsts = np.arange(0, len(train), config.context_sentences + 1)
-        sampler = ShuffledSampler(firsts, arguments.per_device_train_batch_size, self.data_seed)
+        order = ShuffledSampler(firsts, arguments.per_device_train_batch_size, self.data_seed)
         text = train.select_columns(["text", "document", "position"])
-        self.batches = _Batches(0, self.data_seed, text, Reader(config, self._encoder), sampler)
+        self.batches = _Batches(0, self.data_seed, text, Reader(config, self._encoder), order)
         flops = _decoder_head_flops if config.has_decoder_head else _flops_per_batch
         self._flops_per_step = self.batches_per_step * flops(self.model, self.batches)
         if options.max_flops is not None and arguments.max_steps < 0:
             arguments.max_steps = round(options.max_flops / self._flops_per_step)
-        self.batches.count = self.set_length(sampler.batches_per_epoch)
+        self.batches.count = self.set_length(order.batches_per_epoch)
 
     def complete_checkpoint(self, folder: Path, name: str) -> None:
         write_card_and_encoder(self.model, None, folder, name)
@@ -156,11 +165,13 @@ class LanguageModelJob(Job[LanguageModelOptions]):
         results["model"] |= {"weights": fingerprint(trained), "variant": self._config.variant}
         results["test"] = score(trained, *test)
         results["test"]["untrained"] = score(self._untrained.to(trained.device), *test)
-        results["samples"] = draw_samples(trained)
+        prompts = _PROMPTS[:1] if self._config.variant == "no_context" else _PROMPTS
+        results["samples"] = [_sample(trained, prompt) for prompt in prompts]
         return functools.partial(write_model, trained, results)
 
     def report(self, dataset: PreparedDataset, results: JsonObject) -> str:
-        return format_results(results)
+        sample = "\n".join(map(printable, results["samples"][0]["text"]))
+        return f"Held out: {format_scores(results['test'])}\n\nA new document:\n{sample}"
 
     def publication(self) -> Publication:
         return find_publication(self.recipe.output_dir)

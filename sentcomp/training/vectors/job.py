@@ -128,10 +128,10 @@ class VectorJob(AutoencoderJob[VectorOptions]):
         self.model = self.codec.model
         self.trainer_class = FactoredTrainer if options.gated_positions else VectorTrainer
 
-    def begin(self, trainer: VectorTrainer) -> None:  # type: ignore[override]
+    def begin(self, trainer: VectorTrainer) -> None:
         self._start = SentComp(copy.deepcopy(trainer.ordinary_model()).cpu(), self.tokenizer)
 
-    def finish(  # type: ignore[override]
+    def finish(
         self, trainer: VectorTrainer, dataset: PreparedDataset, results: JsonObject
     ) -> Writer:
         options, start = self.options, self._start
