@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..runtime.bundled import LANGUAGE_MODEL
 from ..runtime.hardware import core_count
-from ..runtime.output import scratch_folder
+from ..runtime.output import as_private_as, scratch_folder
 from ..runtime.terminal import printable
 from ..sources.options import SplitOptions
 from ..training.language.options import LanguageModelOptions
@@ -185,5 +185,6 @@ def probe(arguments: Namespace) -> None:
     from ..training.run.teacher import Teacher
 
     dataset, teacher = PreparedDataset.require(arguments.dataset), Teacher(arguments.teacher)
-    results = probe(load_codec(arguments), teacher, dataset, arguments.limit, arguments.seed)
+    with as_private_as([arguments.dataset], teacher.cache):  # its vectors give the text away
+        results = probe(load_codec(arguments), teacher, dataset, arguments.limit, arguments.seed)
     show(arguments, results, format_probe(results))

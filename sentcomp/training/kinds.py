@@ -48,7 +48,7 @@ _LANGUAGE = RecipeKind(
 
 def vector_recipe(flags: Settings) -> Recipe[VectorOptions]:
     """The recipe that `flags` name and override. `auto` takes the paper's value for the width."""
-    recipe = read_recipe(_VECTORS, flags, default="finetune" if "model" in flags else "fast")
+    recipe = read_recipe(_VECTORS, flags, default="finetune" if flags.get("model") else "fast")
     if recipe.model.get("design") == "causal":
         raise ValueError("a record model trains in two stages; use `train --recipe base`")
     width = cast(int, recipe.model.get("hidden_size", SentCompConfig.hidden_size))
@@ -67,7 +67,7 @@ def vector_recipe(flags: Settings) -> Recipe[VectorOptions]:
 
 
 def record_recipe(flags: Settings) -> Recipe[RecordOptions]:
-    recipe = read_recipe(_RECORDS, flags, default="finetune" if "model" in flags else "base")
+    recipe = read_recipe(_RECORDS, flags, default="finetune" if flags.get("model") else "base")
     for key in ("optim", "lr_scheduler_type"):
         if key in recipe.training:
             raise ValueError(f"{key} does not work with a record model's stages; leave it out")

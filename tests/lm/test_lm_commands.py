@@ -239,3 +239,15 @@ def test_the_probe_reads_true_neighbours(sentcomp, dataset_folder, tiny_run, pub
     assert len(found) > 100 and found[1::2] == [(number, x + 1) for number, x in found[::2]]
     outcome = sentcomp("lm", "probe", dataset_folder, "--teacher", published, "--limit", 100)
     assert all(row in outcome.out for row in ("teacher", "meaning part", "lengths", "Chance"))
+
+
+def test_the_probe_keeps_a_private_datasets_vectors_private(
+    sentcomp, dataset_folder, tiny_run, tiny_teacher, tmp_path, monkeypatch
+):
+    private = shutil.copytree(dataset_folder, tmp_path / "data")
+    private.chmod(0o700)
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+    options = flags(model=tiny_run, teacher=tiny_teacher, limit=40)
+    assert sentcomp("lm", "probe", private, *options).code == 0
+    cached = list(tmp_path.glob("cache/sentcomp/*.npy"))
+    assert cached and not any(path.stat().st_mode & 0o077 for path in cached)

@@ -157,6 +157,15 @@ def test_a_flag_chooses_the_design(bounded, sentcomp, dataset_folder, registered
     loaded = AutoModel.from_pretrained(tmp_path / "run", trust_remote_code=True)
     assert loaded.encode(IDS).abs().max() < 0.25
 
+    registered.clear()
+    tuning = flags(model=tmp_path / "run", data=dataset_folder, output_dir=tmp_path / "tuned")
+    tuning += flags(max_steps=1, max_test_sentences=5)
+    sentcomp("train", *tuning).fails_with("--trust-remote-code")
+    assert sentcomp("train", *tuning, "--trust-remote-code").code == 0
+    registered.clear()
+    tuned = AutoModel.from_pretrained(tmp_path / "tuned", trust_remote_code=True)
+    assert tuned.encode(IDS).abs().max() < 0.25
+
 
 def test_register_design_refuses_mistakes():
     with pytest.raises(ValueError, match="built-in"):

@@ -72,6 +72,11 @@ def test_the_command_that_a_python_run_records_gives_the_same_recipe(settings):
     assert any_recipe(parse_flags(as_words(settings))) == any_recipe(settings)
 
 
+def test_none_from_python_is_the_default_and_a_folder_may_be_called_that():
+    given, plain = any_recipe({"model": None, "output_dir": None}), any_recipe({})
+    assert given == plain and recipe("--output_dir none").output_dir.name == "none"
+
+
 def test_a_file_with_a_bundled_recipes_name_is_not_read(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "base").write_text("Not a recipe.")

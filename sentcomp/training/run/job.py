@@ -119,7 +119,10 @@ class AutoencoderJob(Job[OwnOptions]):
 
 def base_model(options: AutoencoderOptions) -> SentComp | None:
     """The checkpoint to fine-tune, if any."""
-    return SentComp.from_pretrained(options.model, device="cpu") if options.model else None
+    if not options.model:
+        return None
+    trusted = options.trust_remote_code
+    return SentComp.from_pretrained(options.model, device="cpu", trust_remote_code=trusted)
 
 
 def tuned_config(recipe: Recipe, base: SentComp, free_fields: Collection[str]) -> SentCompConfig:

@@ -176,7 +176,7 @@ def _readings(value: object) -> Iterator[Any]:
 
 def _checked(key: str, value: Any, field: dataclasses.Field, group: str) -> object:
     # Some fields take a word such as "no" or "none" that looks like another type.
-    word_first = key in ("report_to", "column") and isinstance(value, str)
+    word_first = key in ("report_to", "column", "output_dir") and isinstance(value, str)
     if key.endswith("_strategy") and value is False:
         value = "no"
     for reading in [value] if word_first else _readings(value):
@@ -241,6 +241,7 @@ def read_recipe(kind: RecipeKind[Options], flags: Settings, default: str) -> Rec
     training, run = groups["training"], kind.options(**groups["run"])
     if not run.data and run.demo_steps is not None:
         training["max_steps"] = run.demo_steps
-    suffix = "" if run.data else "-demo"
-    training.setdefault("output_dir", f"runs/{kind.output_prefix}{Path(name).stem}{suffix}")
+    if not training.get("output_dir"):
+        suffix = "" if run.data else "-demo"
+        training["output_dir"] = f"runs/{kind.output_prefix}{Path(name).stem}{suffix}"
     return Recipe(Path(name).stem, run, groups["model"], training)

@@ -34,7 +34,7 @@ class Teacher:
     """A sentence-transformers model, named by its folder or Hub id and loaded only if needed."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
+        self.name, self.cache = name, Path(datasets.config.HF_DATASETS_CACHE, "sentcomp")
         require("sentence_transformers", "teacher")
 
     @functools.cached_property
@@ -75,7 +75,7 @@ class Teacher:
         local = Path(self.name)
         versions = sorted(x.stat().st_mtime for x in local.rglob("*")) if local.is_dir() else []
         key = hashlib.sha256(json.dumps([self.name, versions, texts]).encode()).hexdigest()[:32]
-        path = Path(datasets.config.HF_DATASETS_CACHE, "sentcomp", f"teacher-{key}.npy")
+        path = self.cache / f"teacher-{key}.npy"
         if not path.exists():
             vectors = self._ask(texts)
             with atomic_write(path, overwrite=True) as draft, draft.open("wb") as file:
