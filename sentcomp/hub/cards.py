@@ -38,6 +38,7 @@ class Traits(NamedTuple):
     writes_records: bool = False
     has_meaning: bool = False
     is_uncased: bool = False
+    has_own_design: bool = False  # a user's, whose file imports sentcomp
 
 
 def escape_markdown(value: object) -> str:
@@ -162,6 +163,8 @@ def card_plot(results: JsonObject) -> "Figure":
 
 
 def write_model_card(results: JsonObject | None, folder: Path, name: str, traits: Traits) -> None:
+    """The model's own files must be in the folder already."""
+    traits = traits._replace(has_own_design=(folder / "custom_design.py").exists())
     (folder / "README.md").write_text(model_card(results, name, traits), "utf-8")
     if results and not traits.writes_records:
         card_plot(results).savefig(folder / PLOT)
