@@ -10,7 +10,10 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from ..runtime.terminal import excerpt
+
 _NOT_GIVEN = re.compile(r"|[-–—]|n/?a|nan|-?inf|null|none|#n/a|#name\?|#[a-z/0]+!")
+_SURELY_TEXT = 20  # so many more cells without a type than with one
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _UNIT = re.compile(r" ?(?:[$€£¥₹%]|\b(?:usd|eur|gbp|chf)\b) ?")
 # No leading zeros, and no more digits than a float holds: "007" and long ids are not amounts.
@@ -77,21 +80,34 @@ class ColumnType:
 
     def __init__(self, delimiter: str | None) -> None:
         """Without a delimiter, the format has numbers of its own, and text can only be a date."""
-        self._ways: Mapping[str, Callable[[str], Any]] = _ALL if delimiter else _DATES
-        self._delimiter, self._units, self._is_blank = delimiter, set[str](), True
+        self._all: Mapping[str, Callable[[str], Any]] = _ALL if delimiter else _DATES
+        self._ways, self._delimiter, self._units = self._all, delimiter, set[str]()
+        self._lead = 0  # of the cells that have a type, over those that do not
+        self._is_blank = True
+        self._stray = ""  # the first cell that fitted none of the ways
         self._doubtful = ""  # a cell that two of the ways read differently
 
     def add(self, cell: str) -> None:
-        if self._ways and not _NOT_GIVEN.fullmatch(plain := _plain(cell)):
-            self._units.update(map(str.strip, _UNIT.findall(plain[:60])))
-            could_fit = len(plain) < 60 and len(self._units) < 2
-            values = {name: way(plain) for name, way in self._ways.items() if could_fit}
-            self._ways = {name: self._ways[name] for name in values if values[name] is not None}
-            self._doubtful = plain if len(set(values.values()) - {None}) > 1 else self._doubtful
-            self._is_blank = False
+        if self._lead < -_SURELY_TEXT or _NOT_GIVEN.fullmatch(plain := _plain(cell)):
+            return
+        ways = (self._ways or self._all) if len(plain) < 60 else {}
+        values = {name: x for name, way in ways.items() if (x := way(plain)) is not None}
+        self._ways = {name: way for name, way in self._ways.items() if name in values}
+        self._units.update(map(str.strip, _UNIT.findall(plain)) if values else ())
+        self._lead += 1 if values else -1
+        self._is_blank = False
+        self._stray = self._stray or ("" if values else plain)
+        self._doubtful = plain if len(set(values.values())) > 1 else self._doubtful
 
     def settle(self) -> str | None:
-        """Choose one, after the last cell. If two would differ it stays text, and this says why."""
+        """Choose one, after the last cell. If it stays text but does not look it, this says why."""
+        if self._stray:
+            is_code = re.fullmatch(r"0\d+", self._stray)  # such as a postcode
+            cause = f"{excerpt(self._stray)} is unlike most of its cells; mend that, or empty it"
+            return cause if self._lead > 0 and not is_code else None
+        if len(self._units) > 1:
+            self._ways = {}
+            return f"it mixes {' and '.join(sorted(self._units))}; give each a column"
         # Those who write decimal commas part their columns with semicolons, or at least not commas.
         hints_at_commas = self._delimiter == ";" or (
             self._delimiter != "," and "," in self._doubtful

@@ -21,7 +21,7 @@ def rows_with_metadata(
     """Each of `source.text_rows`, and its columns other than the text and the id.
 
     Null, NaN and blank cells are left out. Dates and times become ISO 8601 strings, which sort in
-    order. A column of text has another type only if all of its cells do.
+    order. A column of text has another type only if it does in every row that has text.
 
     Raises:
         ValueError: a row is broken.
@@ -52,7 +52,7 @@ def _column_types(
     )
     for row in source.text_rows(column, id_column, others=True):
         for name, cell in (row.others or {}).items():
-            if isinstance(cell, str):
+            if isinstance(cell, str) and row.text:  # not a row of units or of totals
                 types[name].add(cell)
     for name, found in types.items():
         if doubt := found.settle():

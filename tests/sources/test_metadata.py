@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from sentcomp.runtime.terminal import logger
 from sentcomp.sources.finding import local_source
 from sentcomp.sources.metadata import rows_with_metadata
 from sentcomp.sources.options import ReadOptions
@@ -46,6 +47,31 @@ def test_a_csv_column_has_a_type_only_if_all_its_cells_do(tmp_path):
 def test_numbers_and_dates_as_people_write_them(cells, values, tmp_path):
     (tmp_path / "a.csv").write_text("text;x\n" + "".join(f"A;{x}\n" for x in cells.split("|")))
     assert [row["x"] for row in metadata_of(tmp_path / "a.csv")] == values
+
+
+def test_rows_of_units_and_totals_leave_the_columns_their_types(tmp_path):
+    (tmp_path / "a.csv").write_text("n,text,cost\n,,$\n1,One.,3.5\n2,Two.,4\nTotal,,7.5\n")
+    rows = [{}, {"n": 1, "cost": 3.5}, {"n": 2, "cost": 4}, {"cost": 7.5}]
+    assert metadata_of(tmp_path / "a.csv") == rows
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ("about 3|4|5", "'about 3' is unlike"),
+        ("2024-11-15|soon|2024-11-16", "'soon' is unlike"),
+        ("15/11/2024|16/11/2024|11/17/2024", "'11/17/2024' is unlike"),
+        ("$5|€5", "mixes $ and €"),
+        ("01/02/2024|03/04/2024", "put the year first"),
+        *((x, None) for x in ("90210|10001|02134", "Dune|1984|Emma", "5% of $5|x")),
+    ],
+)
+def test_a_column_that_only_just_stays_text_is_named(cells, cause, tmp_path, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(logger, "warning", warnings.append)
+    (tmp_path / "a.csv").write_text("text,x\n" + "".join(f"A,{x}\n" for x in cells.split("|")))
+    assert [row["x"] for row in metadata_of(tmp_path / "a.csv")] == cells.split("|")
+    assert [cause in warning for warning in warnings] == [True] * bool(cause)
 
 
 def test_where_commas_part_the_columns_the_point_is_the_decimal_mark(tmp_path):
