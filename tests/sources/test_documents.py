@@ -21,6 +21,7 @@ from support.document_kit import (
     PASSWORD,
     PICTURE,
     WORD_NAMESPACES,
+    doc,
     docx,
     drawn,
     eml,
@@ -379,6 +380,13 @@ def test_word_keeps_symbols_and_fractions(middle, expected):
     assert paragraphs("a.docx", docx(f"<w:p>{word_run(5)}{middle}{word_run('g')}</w:p>")) == [
         expected
     ]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
+def test_old_word_keeps_symbols(encoding):
+    micro, degree, arrow = ("Symbol", 0x6D), ("Symbol", 0xB0), ("Wingdings", 0xE0)
+    runs = "5 ", micro, "g (0 or 1)\r20", degree, "C ", arrow, " 1 ", micro, "m"
+    assert paragraphs("a.doc", doc(*runs, encoding=encoding)) == ["5 µg (0 or 1)", "20°C → 1 µm"]
 
 
 def test_a_raised_mark_in_open_document_stands_apart():

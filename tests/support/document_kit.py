@@ -1,7 +1,9 @@
 """Small documents of each kind, written without the programs that usually write them."""
 
 import io
+import itertools
 import json
+import struct
 import zipfile
 import zlib
 from email.message import EmailMessage
@@ -157,3 +159,59 @@ def mbox(*messages):
 
 def notebook(*cells):
     return json.dumps({"nbformat": 4, "cells": cells}, indent=1, ensure_ascii=False).encode()
+
+
+def compound_file(streams):
+    """OLE's container, for two streams. Each is padded to the eight sectors that it then takes."""
+    end, free = 0xFFFFFFFE, 0xFFFFFFFF
+
+    def entry(name, kind, right=free, child=free, start=end, size=0):
+        name = f"{name}\0".encode("utf-16-le")
+        return struct.pack(
+            "<64sHBB3I36xIQ", name, len(name), kind, 1, free, right, child, start, size
+        )
+
+    header = bytes.fromhex("d0cf11e0a1b11ae1") + struct.pack(
+        "<16x5H6x10I", 0x3E, 3, 0xFFFE, 9, 6, 0, 1, 1, 0, 4096, end, 0, end, 0, 0
+    )
+    chains = [0xFFFFFFFD, end, *range(3, 10), end, *range(11, 18), end]
+    first, second = streams
+    names = entry("Root Entry", 5, child=1) + entry(first, 2, right=2, start=2, size=4096)
+    return (
+        header.ljust(512, b"\xff")
+        + struct.pack("<18I", *chains).ljust(512, b"\xff")
+        + (names + entry(second, 2, start=10, size=4096)).ljust(512, b"\0")
+        + b"".join(stream.ljust(4096, b"\0") for stream in streams.values())
+    )
+
+
+def doc(*runs, encoding="cp1252"):
+    """Word 97's format. A run is text, or a symbol as its font and its code there."""
+    fonts, text_at, page_at = ["Wingdings", "Symbol"], 1024, 2048
+    texts = [run if isinstance(run, str) else "(" for run in (*runs, "\r")]
+    edges = list(itertools.accumulate((len(x.encode(encoding)) for x in texts), initial=text_at))
+    page, text = bytearray(512), "".join(texts)
+    struct.pack_into(f"<{len(edges)}I", page, 0, *edges)
+    for number, run in enumerate(runs):
+        if not isinstance(run, str):
+            page[4 * len(edges) + number] = half = 128 + 4 * number
+            struct.pack_into(
+                "<B3H", page, 2 * half, 6, 0x6A09, fonts.index(run[0]), 0xF000 + run[1]
+            )
+    page[511] = len(texts)
+
+    names = (bytes(39) + f"{name}\0".encode("utf-16-le") for name in fonts)
+    piece_at = 2 * text_at + 2**30 if encoding == "cp1252" else text_at
+    parts = {  # by where the body points to them
+        0xFA: struct.pack("<3I", edges[0], edges[-1], page_at // 512),
+        0x112: struct.pack("<I", len(fonts)) + b"".join(bytes([len(x)]) + x for x in names),
+        0x1A2: struct.pack("<B3IHIH", 2, 16, 0, len(text), 0, piece_at, 0),
+    }
+    body, tables = bytearray(text_at), b""
+    struct.pack_into("<4H", body, 0, 0xA5EC, 0xC1, 0, 0x409)
+    struct.pack_into("<I", body, 0x4C, len(text))
+    for pointer, part in parts.items():
+        struct.pack_into("<2I", body, pointer, len(tables), len(part))
+        tables += part
+    body = (body + text.encode(encoding)).ljust(page_at, b"\0") + page
+    return compound_file({"0Table": tables, "WordDocument": bytes(body)})

@@ -6,6 +6,7 @@ Only its `to_document` is called, which has no way to send a file anywhere.
 import html
 import io
 import re
+import struct
 import zipfile
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -16,7 +17,7 @@ from ...runtime.terminal import first_line
 from ..files import ByteFile
 from ..kinds import suffix_of
 from ..limits import MAX_XML_NODES
-from . import formulas
+from . import doc_symbols, formulas
 from . import office_patches as patches
 from .reading import ENCRYPTED, NO_TEXT, Heading, Page, Part, Reading, table_row
 
@@ -28,7 +29,6 @@ _SHEET_NAME = re.compile(rb'<(?:\w+:)?(?:sheet|table)\s(?:[^<>]*?[\s:])?name="([
 _WEB_PAGE = re.compile(
     rb"(?is)(?=[^\0{]{8})[^\0]{0,500}?(?:<(?:!doctype html|html|table)|(MIME-Version:))"
 )
-_SYMBOL_IN_DOC = re.compile(rb"(?s)\x09\x6a.\0.\xf0")  # sprmCSymbol, which anydoc passes over
 
 
 def read(file: ByteFile, reading: Reading) -> list[Part]:
@@ -45,8 +45,11 @@ def read(file: ByteFile, reading: Reading) -> list[Part]:
         parts = _with_slides(parts, reading)
     elif kind == "epub":
         parts = _as_book(parts, members, reading)
-    elif kind == "doc" and _SYMBOL_IN_DOC.search(data):
-        reading.warnings.append("its inserted symbols, such as µ, are misread; save it as .docx")
+    elif kind == "doc" and doc_symbols.STYLE.search(data):
+        try:
+            parts = doc_symbols.with_symbols(data, lambda own: list(_converted(own, "doc")))
+        except (ValueError, IndexError, OSError, struct.error):
+            reading.warnings.append("its symbols, such as µ, are misread; save it as .docx")
     margins = (_zipped({"word/document.xml": xml}) for xml in patches.word_margins(members))
     parts += dict.fromkeys(x for margin in margins for x in _converted(margin, "docx"))
     parts += [x for y in patches.word_imports(members) for x in reading.inner_parts(y, members[y])]

@@ -30,10 +30,14 @@ def _in_symbol_font(text: str) -> str:
     return "".join(SYMBOLS.get(0xF000 + ord(character), character) for character in text)
 
 
+def symbol_in_font(code: int, is_symbol_font: bool) -> str:
+    """Any other font is taken for Wingdings, whose signs mostly serve as bullets."""
+    return _in_symbol_font(chr(code)) if is_symbol_font else _WINGDINGS.get(code, "•")
+
+
 def _symbol(tag: re.Match[bytes]) -> bytes:
-    code = int(tag[1], 16)
-    character = chr(0xF000 + code) if b'"Symbol"' in tag[0] else _WINGDINGS.get(code, "•")
-    return f"<w:t>{character}</w:t>".encode()
+    character = symbol_in_font(int(tag[1], 16), b'"Symbol"' in tag[0])
+    return f"<w:t>{html.escape(character)}</w:t>".encode()
 
 
 def _run(run: re.Match[bytes]) -> bytes:
