@@ -129,7 +129,8 @@ def test_the_cores_tests_pass_under_sanitizers_with_vnni_emulated(tmp_path):
         assert core().__file__.startswith({str(package)!r})
         assert {{"vnni", "avx-vnni"}} <= set(core().kernel_names())
         options = ["--noconftest", "--capture=no", "-p", "no:cacheprovider"]
-        options += ["-k", "not (frozen and (plain or numpy or vnni) or near_the_exact)"]  # minutes, like this
+        slow = "frozen and (plain or numpy or vnni) or near_the_exact"  # minutes, like this
+        options += ["-k", f"not ({{slow}})"]
         sys.exit(pytest.main([*options, {str(ROOT / "tests/records/test_core.py")!r}]))"""
     done = python("-c", script, env=environment, cwd=tmp_path, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

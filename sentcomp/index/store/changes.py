@@ -94,8 +94,7 @@ class Change:
                         member._replace(passage=new) if old == member.passage else member
                     )
                     remaining.discard(member.number)
-                for block in in_blocks(members):
-                    write_block(self._blocks, block)
+                write_block(self._blocks, members)  # it shrinks, so it is never split
 
     def discard_document(self, document: Document) -> None:
         self.catalog.remove(document)

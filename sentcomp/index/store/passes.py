@@ -19,7 +19,7 @@ from .index_file import IndexFile
 
 StopAfter = Literal["words", "meaning"] | None
 
-_PASSAGES_TO_TIME = 16
+_PASSAGES_TO_TIME = 8
 _WORTH_SAYING = 500  # passages; fewer are done in a few seconds
 
 

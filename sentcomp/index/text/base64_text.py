@@ -1,6 +1,7 @@
 """Finding the base64 in a text: it is worth storing, but no search should match it."""
 
 import re
+import string
 
 # Each pattern starts only at the start of a run, and gives nothing back, so the time is linear.
 _DATA_URI = re.compile(r";base64,([A-Za-z0-9+/%]{16,}+={0,2})")
@@ -15,6 +16,8 @@ _WORD = re.compile(r"[A-Z]?[a-z]{4,}")
 _HEX = re.compile(r"[0-9A-Fa-f]{32,}")
 _FILLER = re.compile(r"[-_/+]{3,}")
 _LINE = re.compile(r"[A-Za-z0-9+/_-]{60,}")
+# Turning these into one letter shows in a tenth of the time whether `_RUN` can match.
+_AS_X = bytes.maketrans(f"{string.ascii_letters}{string.digits}+/_-".encode(), b"x" * 66)
 _SHORTEST = 120  # a SHA-512 digest has 88 characters, and is something that people look for
 _SAMPLE = 4096
 _MOST_READABLE = 0.4  # as a share of a run; random base64 has about 0.1
@@ -26,7 +29,8 @@ def base64_spans(text: str) -> list[tuple[int, int]]:
     These are the content of data URIs, the blocks of mail and PEM files, and other long runs.
     """
     found = [match.span(1) for match in _DATA_URI.finditer(text)]
-    for run in _RUN.finditer(text):
+    has_run = b"x" * 60 in text.encode("ascii", "replace").translate(_AS_X)
+    for run in _RUN.finditer(text) if has_run else ():
         start, end = run.span()
         if run["tail"] and not _is_last_line(run["tail"]):
             end = start + list(_LINE.finditer(run[0]))[-1].end()

@@ -53,9 +53,19 @@ class Span(NamedTuple):
     kind: Literal["section", "table", "definition"]
 
 
+def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """`finditer` for a pattern that starts with `^`, which `re` would try at every character."""
+    start = 0
+    while True:
+        if match := pattern.match(text, start):
+            yield match
+        if not (start := text.find("\n", match.end() - 1 if match else start) + 1):
+            return
+
+
 def defined_names(text: str) -> dict[str, int]:
     """The functions, types and constants that it defines, if it is source code, and where."""
-    matches = (match for pattern in (_CONSTANT, _DEFINITION) for match in pattern.finditer(text))
+    matches = (match for pattern in (_CONSTANT, _DEFINITION) for match in _matches(pattern, text))
     return {_name(match): match.start(match.lastindex or 0) for match in matches}
 
 
@@ -66,10 +76,10 @@ def outline(text: str, given: Headings = ()) -> list[Span]:
         text: its lines must end in line feeds.
         given: its headings, if they were marked in a file such as a Word document.
     """
-    fences = [match.start() for match in _FENCE.finditer(text)]
+    fences = [match.start() for match in _matches(_FENCE, text)]
 
     def unfenced(pattern: re.Pattern[str]) -> list[re.Match[str]]:
-        return [x for x in pattern.finditer(text) if bisect_right(fences, x.start()) % 2 == 0]
+        return [x for x in _matches(pattern, text) if bisect_right(fences, x.start()) % 2 == 0]
 
     marked = [match for match in unfenced(_HEADING) if _stands_apart(text, match)]
     definitions = [] if given else unfenced(_DEFINITION)

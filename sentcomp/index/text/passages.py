@@ -27,6 +27,7 @@ _BREAK = re.compile(
     rf"""(?P<stop>[.?!…]["'”’)\]*_]{{0,4}}+(?=\s)|[{_OTHER_STOPS}][”’」』）]?)?"""
     r"(?P<line>[^\S\r\n]{0,80}+[\r\n](?:\s*[\r\n])?)?(?(line)|(?(stop)\s*+|(?!)))"
 )
+_MARK_OF_BREAK = re.compile(rf"[.?!…{_OTHER_STOPS}\r\n]")  # which is many times quicker to find
 _LAST_WORD = re.compile(r"[\w.]*$")
 _ABBREVIATIONS = english.LEADING_ABBREVIATIONS | english.ABBREVIATIONS
 _LIST_ITEM = re.compile(r"\s*(?:[-*•#>|]|\d+[.)]\s)")
@@ -69,9 +70,16 @@ def _is_wrapped(text: str, end: re.Match[str]) -> bool:
     return is_full and goes_on and not _LIST_ITEM.match(following) and not following[:1].isdigit()
 
 
-def _breaks(text: str) -> Iterator[tuple[int, int]]:
-    """The kind and the place of each break."""
-    for match in _BREAK.finditer(text):
+def _breaks(text: str, start: int = 0) -> Iterator[tuple[int, int]]:
+    """The kind and the place of each break, from `start` on."""
+    while mark := _MARK_OF_BREAK.search(text, start):
+        place = mark.start()
+        if mark[0].isspace():  # a line's last spaces are part of its break
+            place = start + len(text[start:place].rstrip(" \t"))
+        if not (match := _BREAK.match(text, place) or _BREAK.match(text, mark.start())):
+            start = mark.end()
+            continue
+        start = match.end()
         line_ends = match["line"] or ""
         if len(line_ends.replace("\r\n", "\n").lstrip(" \t")) > 1:
             yield _PARAGRAPH, match.end()
@@ -83,7 +91,8 @@ def _breaks(text: str) -> Iterator[tuple[int, int]]:
 
 def _first_cut(window: str) -> int:
     """Where the passage that starts this text ends. It has one character more than `LONGEST`."""
-    breaks = [(kind, place) for kind, place in _breaks(window) if SHORTEST <= place <= LONGEST]
+    outside_breaks = (x for x in range(SHORTEST - 1, 0, -1) if window[x].isalnum())
+    breaks = [x for x in _breaks(window, next(outside_breaks, 0)) if SHORTEST <= x[1] <= LONGEST]
     if breaks:
         # The first of the strongest breaks after the usual length, or else the last before it.
         return max(breaks, key=lambda x: (x[0], x[1] >= _USUAL, -abs(x[1] - _USUAL)))[1]
@@ -93,8 +102,13 @@ def _first_cut(window: str) -> int:
     return next(itertools.chain(after_space, after_word), LONGEST)
 
 
-def _topics(paragraph: str) -> set[str]:
-    return {x[:5] for x in _TOPIC_WORD.findall(paragraph.lower()) if x not in STOP_WORDS}
+def _topics(paragraph: str) -> Iterator[str]:
+    return (x[0][:5] for x in _TOPIC_WORD.finditer(paragraph.lower()) if x[0] not in STOP_WORDS)
+
+
+def _share_a_topic(*paragraphs: str) -> bool:
+    shorter, longer = sorted(paragraphs, key=len)
+    return not set(_topics(shorter)).isdisjoint(_topics(longer))  # it stops at the first
 
 
 def _ends_paragraph(text: str, line_end: re.Match[str]) -> bool:
@@ -110,11 +124,9 @@ def _change_of_topic(window: str) -> int | None:
     ends = [match.end() for match in _NEW_LINE.finditer(window) if _ends_paragraph(window, match)]
     for end, next_end in itertools.pairwise([*ends, len(window)]):
         before, after = window[:end], window[end:next_end]
-        if _SPEECH_OR_CODE.search(before) or _SPEECH_OR_CODE.search(after):
-            return None
         is_long = min(len(before), len(after)) >= _SHORTEST_TOPIC
-        if is_long and not _REFERS_BACK.match(after) and _topics(before).isdisjoint(_topics(after)):
-            return end
+        if is_long and not _REFERS_BACK.match(after) and not _share_a_topic(before, after):
+            return None if _SPEECH_OR_CODE.search(window, 0, next_end) else end
     return None
 
 

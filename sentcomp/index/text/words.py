@@ -8,6 +8,7 @@ which Snowball keeps frozen.
 import functools
 import hashlib
 import re
+import string
 from typing import NamedTuple
 from unicodedata import ucd_3_2_0 as unicode_3_2
 
@@ -40,7 +41,7 @@ _CAPITAL = re.compile("[A-Z](?:(?<=[a-z].)|(?<=[A-Z0-9].)(?=[a-z]{2}))")  # that
 _LETTERS = re.compile(r"[^\W_]+")
 _UMLAUT = re.compile("[äöüøåÄÖÜØÅ\u0308]")
 _SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa", "\u0308": "e"})
-_CACHED_TOKENS = 2**16
+_CACHED_WORDS, _CACHED_CHUNKS, _LONGEST_CACHED = 2**16, 2**17, 32
 
 _stemmer = Stemmer.Stemmer("porter", 0)
 
@@ -114,9 +115,12 @@ def _hash(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=4).digest())
 
 
+@functools.lru_cache(_CACHED_WORDS)
 def _term(word: str) -> int:
-    stem = _stemmer.stemWord(word) if _is_english(word) else word
-    return _hash(stem) >> (32 - STEM_BITS) << FORM_BITS | _hash(word) % 2**FORM_BITS
+    stem, own = _stemmer.stemWord(word) if _is_english(word) else word, _hash(word)
+    return (
+        own if stem == word else _hash(stem)
+    ) >> 32 - STEM_BITS << FORM_BITS | own % 2**FORM_BITS
 
 
 def _is_code(span: str) -> bool:
@@ -130,13 +134,14 @@ def common_terms() -> tuple[int, ...]:
     return tuple(sorted(set(map(_term, COMMON_WORDS))))
 
 
-@functools.lru_cache(_CACHED_TOKENS)
 def _token_terms(token: str) -> _Terms:
     if _IS_UNSPACED.match(token):
         pairs = (token[start : start + 2] for start in range(len(token) - 1))
         return _Terms(tuple(map(_term, token)), tuple(map(_term, pairs)))
     parts = _PART.findall(token)
     words = (part for part in parts if part not in STOP_WORDS and len(part) <= LONGEST_WORD)
+    if len(parts) == 1:
+        return _Terms(tuple(map(_term, words)), ())
     # "debs/zip_3.0-13_all" is a code, and so are "zip_3.0-13_all" and "3.0-13" inside it.
     spans = dict.fromkeys([token, *re.split("[/:@]", token), *re.split("[/:@_]", token)])
     return _Terms(tuple(map(_term, words)), tuple(map(_term, filter(_is_code, spans))))
@@ -183,7 +188,28 @@ def definition_term(name: str) -> int:
     return _term(f"def {fold(name).strip('_')}")
 
 
+class _ChunkTerms(dict[str, tuple[int, ...]]):
+    """The terms of what lies between white space. Most chunks recur, and cost only a look-up."""
+
+    def __missing__(self, chunk: str) -> tuple[int, ...]:
+        word = chunk.strip(string.punctuation)
+        if not (_is_english(word) and word[1:].islower()) or len(word) > LONGEST_WORD:
+            found = tuple(terms(f"{chunk} {variants(chunk)}"))
+        elif chunk != word.lower():
+            found = self[word.lower()]
+        else:
+            found = () if word in STOP_WORDS else (_term(word),)
+        if len(self) >= _CACHED_CHUNKS:
+            self.clear()
+        if len(chunk) <= _LONGEST_CACHED:
+            self[chunk] = found
+        return found
+
+
+_CHUNK_TERMS = _ChunkTerms()
+
+
 def listed_terms(heading: str, text: str) -> set[int]:
     """All that a passage is listed for."""
-    words = f"{heading}\n{text}"
-    return {*terms(words), *terms(variants(words)), *map(definition_term, defined_names(text))}
+    by_chunk = map(_CHUNK_TERMS.__getitem__, f"{heading} {text}".split())
+    return set(map(definition_term, defined_names(text))).union(*by_chunk)
