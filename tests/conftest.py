@@ -208,5 +208,5 @@ def coded(tiny_base, monkeypatch):
     """The texts whose signs have been worked out since it was last cleared."""
     texts, codec = [], tiny_base.records
     signs = codec.signs
-    monkeypatch.setattr(codec, "signs", lambda own: texts.extend(own) or signs(own))
+    monkeypatch.setattr(codec, "signs", lambda own, **how: texts.extend(own) or signs(own, **how))
     return texts

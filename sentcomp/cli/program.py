@@ -1,5 +1,7 @@
 """The `sentcomp` program: it picks the command, runs it, and turns an error into one line."""
 
+import atexit
+import gc
 import importlib
 import os
 import signal
@@ -34,6 +36,12 @@ def _parser(groups: Sequence[str] = _COMMAND_GROUPS) -> Parser:
 
 def _interrupt(number: int, _: object) -> NoReturn:
     raise SystemExit(128 + number)  # unlike the default action, this lets drafts be cleaned up
+
+
+def _collect_garbage_seldom() -> None:
+    """By default Python spends a tenth of a search looking for cycles among what it imported."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # or it would look once more on the way out
 
 
 def _run(argv: list[str]) -> None:
@@ -72,6 +80,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     """
     use_utf_8_when_piped()
     log_to_standard_error()
+    if argv is None and sys.argv[1:2] in (["search"], ["index"]):
+        _collect_garbage_seldom()
     argv = list(sys.argv[1:] if argv is None else argv)
     previous = signal.signal(signal.SIGTERM, _interrupt)
     try:

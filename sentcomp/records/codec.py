@@ -27,13 +27,15 @@ class RecordCodec:
         find_fingerprints: Callable[[], list[str]],
         encode_windows: EncodeWindows | None = None,
         refusal: str | None = None,
+        check: Callable[[], None] = lambda: None,
     ) -> None:
         """`encode_windows` stands in for an encoder that the core cannot run, and `refusal` says
-        why these weights may give vectors alone.
+        why these weights may give vectors alone. `check` raises if they are damaged, and comes
+        before any result that might be stored.
         """
         self.name, self.weights, self.speller = name, weights, speller
         self.sign_bytes = weights.shape.vector_size // 8  # a searchable record starts with these
-        self._find_fingerprints, self._refusal = find_fingerprints, refusal
+        self._find_fingerprints, self._refusal, self._check = find_fingerprints, refusal, check
         self._texts, self._rough_texts = (
             TextEncoder(weights.shape, tokenizer, encode_windows or _on_core(weights, is_rough))
             for is_rough in (False, True)
@@ -51,14 +53,16 @@ class RecordCodec:
 
     def encode_texts(self, texts: list[str]) -> np.ndarray:
         """A float32 row for each text, of any length."""
+        self._check()
         return self._texts.encode(texts)
 
     def embed(self, texts: list[str], *, roughly: bool = False) -> np.ndarray:
         """The same rows at unit length. `roughly` is quicker, and close enough for a search."""
-        return unit_length((self._rough_texts if roughly else self._texts).encode(texts))
+        return unit_length(self._rough_texts.encode(texts) if roughly else self.encode_texts(texts))
 
     def signs(self, texts: list[str], *, roughly: bool = False) -> np.ndarray:
         """A row of packed bits for each text: 1 where its vector is above zero."""
+        self._check()
         batches = (self._rough_texts if roughly else self._texts).batches(texts)
         packed = (np.packbits(vectors > 0, axis=1) for vectors in batches)
         return np.concatenate([np.empty((0, self.sign_bytes), np.uint8), *packed])
@@ -90,6 +94,7 @@ class RecordCodec:
     def _bodies(self) -> BodyCoder:
         if self._refusal:
             raise ValueError(self._refusal)
+        self._check()
         coder = make_coder(self.weights, self.speller.end, kernel_in_use())
         return BodyCoder(coder, self.speller, self.weights.shape.positions)
 

@@ -22,7 +22,7 @@ _PROBES = (
 )
 _PROBE_COMPOUNDS = 500
 # The fields that `tokenizers` 0.23 serialises for each kind of part, beside its "type".
-_RELEASE_1_FIELDS = {
+_VERSION_0_1_FIELDS = {
     "BertNormalizer": "clean_text handle_chinese_chars strip_accents lowercase",
     "BPE": "dropout unk_token continuing_subword_prefix end_of_word_suffix fuse_unk "
     "byte_fallback ignore_merges vocab merges",
@@ -59,7 +59,7 @@ def weights_fingerprints(tensors: Iterable[np.ndarray], partners: Sequence[str])
 
 def tokenizer_fingerprints(tokenizer: Tokenizer) -> list[str]:
     """Every value by which a saved file may name this tokenizer: today's, then that of 0.1."""
-    return [tokenizer_fingerprint(tokenizer), _release_1_fingerprint(tokenizer)]
+    return [tokenizer_fingerprint(tokenizer), _version_0_1_fingerprint(tokenizer)]
 
 
 def tokenizer_fingerprint(tokenizer: Tokenizer) -> str:
@@ -75,24 +75,24 @@ def tokenizer_fingerprint(tokenizer: Tokenizer) -> str:
     return _short_hash([vocabulary, tokenize(tokenizer, [*_PROBES, compounds])])
 
 
-def _release_1_fingerprint(tokenizer: Tokenizer) -> str:
+def _version_0_1_fingerprint(tokenizer: Tokenizer) -> str:
     """Version 0.1 hashed the library's serialisation, so this rebuilds that as it was then."""
     state = json.loads(tokenizer.to_str())
-    parts = [_release_1_form(state[key]) for key in ("normalizer", "pre_tokenizer", "model")]
+    parts = [_version_0_1_form(state[key]) for key in ("normalizer", "pre_tokenizer", "model")]
     vocabulary = sorted(tokenizer.get_vocab().items())
     return _short_hash([*parts, vocabulary, *tokenize(tokenizer, [""])])
 
 
-def _release_1_form(part: object) -> object:
+def _version_0_1_form(part: object) -> object:
     """A serialised part, or a list of them, without the fields that were added later."""
     if isinstance(part, list):
-        return [_release_1_form(member) for member in part]
+        return [_version_0_1_form(member) for member in part]
     if not isinstance(part, dict):
         return part
-    fields = ["type", *_RELEASE_1_FIELDS.get(part["type"], "").split()]
+    fields = ["type", *_VERSION_0_1_FIELDS.get(part["type"], "").split()]
     kept = {field: part[field] for field in fields if field in part}
     if part["type"] == "Sequence":
-        return {field: _release_1_form(value) for field, value in kept.items()}
+        return {field: _version_0_1_form(value) for field, value in kept.items()}
     return kept
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..runtime.bundled import bundled_folder
 from ..runtime.terminal import one_line
+from ..runtime.weights import WEIGHTS, Content, mapped
 from .stored import StoredModel
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -32,12 +33,16 @@ def find_stored(
     location = locate_model(name_or_path)
     with plain_errors(name_or_path):
         if Path(location).is_dir():
-            return StoredModel.find(location, functools.partial(_read_local, Path(location)))
+            is_bundled = bundled_folder(name_or_path) is not None
+            return StoredModel.find(location, functools.partial(_read_local, location, is_bundled))
         return StoredModel.find(location, _HubReader(location, revision, token))
 
 
-def _read_local(folder: Path, name: str) -> bytes | None:
-    return (folder / name).read_bytes() if (folder / name).is_file() else None
+def _read_local(folder: str, is_bundled: bool, name: str) -> Content | None:
+    """A user's folder may be written again while its model is in use, so it is not mapped."""
+    if not (path := Path(folder, name)).is_file():
+        return None
+    return mapped(path) if is_bundled and name == WEIGHTS else path.read_bytes()
 
 
 class _HubReader:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..runtime.hardware import thread_count
-from ..runtime.weights import WEIGHTS, split_file
+from ..runtime.weights import WEIGHTS, mapped, split_file
 from .engine import kernel_in_use, make_bert
 from .stored import tensors_in
 from .tokenization import load_tokenizer, tokenize
@@ -24,8 +24,7 @@ class Reranker:
 
     def __init__(self, kernel: str) -> None:
         # Half of the file is the table of tokens, of which a search touches a few pages.
-        mapped = np.memmap(FOLDER / WEIGHTS, mode="r")
-        arrays = tensors_in(*split_file(mapped.data))
+        arrays = tensors_in(*split_file(mapped(FOLDER / WEIGHTS)))
         self._head, self._bias = arrays.pop("head.weight"), arrays.pop("head.bias")
         self._bert = make_bert(arrays, _HEADS, _ACTIVATION, _EPSILON, kernel, is_rough=True)
         self._tokenizer = load_tokenizer(TOKENIZER.read_bytes())

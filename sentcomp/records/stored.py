@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +10,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from ..runtime.output import JsonObject
-from ..runtime.weights import WEIGHTS, check_weights, split_file, stated_checksum
+from ..runtime.weights import WEIGHTS, Content, check_weights, split_file, stated_checksum
 from .codec import RecordCodec
 from .fingerprints import tokenizer_fingerprints, weights_fingerprints
 from .shape import ACTIVATIONS, Shape
@@ -36,32 +35,41 @@ _KNOWN_FINGERPRINTS = {
 class StoredModel:
     """It keeps its files' bytes, so that it does not matter what then happens to the folder."""
 
-    def __init__(self, location: str, files: dict[str, bytes]) -> None:
-        """Raises `ValueError`, or whatever a parser does, if a file is damaged."""
+    def __init__(self, location: str, files: dict[str, Content]) -> None:
+        """Raises `ValueError`, or whatever a parser does, if a file is damaged.
+
+        Mapped weights are checked only once they are needed for more than ranking.
+        """
         self.location, self.files = location, files
         header, data = split_file(files[WEIGHTS])
         tensors = tensors_in(header, data)
-        with ThreadPoolExecutor(1) as pool:  # hashing needs no GIL, so it can share the time
-            checking = pool.submit(check_weights, header, data)
-            self._tokenizer = load_tokenizer(files[_TOKENIZER])
-            checking.result()
+        self._is_checked = isinstance(files[WEIGHTS], bytes)
+        if self._is_checked:
+            check_weights(header, data)
+        self._tokenizer = load_tokenizer(bytes(files[_TOKENIZER]))
         self._checksum = stated_checksum(header)
-        self._weights = Weights.from_file(Shape.of(json.loads(files[CONFIG])), tensors)
-        speller = _speller(self._tokenizer, json.loads(files[_TOKENIZER_CONFIG]))
+        self._weights = Weights.from_file(Shape.of(json.loads(bytes(files[CONFIG]))), tensors)
+        speller = _speller(self._tokenizer, json.loads(bytes(files[_TOKENIZER_CONFIG])))
         self.records = RecordCodec(
-            Path(location).name, self._weights, self._tokenizer, speller, self._fingerprints
+            Path(location).name,
+            self._weights,
+            self._tokenizer,
+            speller,
+            self._fingerprints,
+            check=self._check,
         )
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return StoredModel, (self.location, self.files)  # the rest is quicker to make again
+        files = {name: bytes(content) for name, content in self.files.items()}
+        return StoredModel, (self.location, files)  # the rest is quicker to make again
 
     @classmethod
-    def find(cls, location: str, read: Callable[[str], bytes | None]) -> Self | None:
+    def find(cls, location: str, read: Callable[[str], Content | None]) -> Self | None:
         """The model whose files `read` gives, or `None` if it is one that only torch can load.
 
         That is another design, a newer format, or a model in the middle of its training.
         """
-        config = json.loads(read(CONFIG) or "{}")
+        config = json.loads(bytes(read(CONFIG) or b"{}"))
         if (
             (config.get("model_type"), config.get("design")) != ("sentcomp", "causal")
             or config.get("format_version") != _FORMAT_VERSION
@@ -75,6 +83,14 @@ class StoredModel:
             files[name] = content
         return cls(location, files) if _has_int8_matrices(files[WEIGHTS]) else None
 
+    def _check(self) -> None:
+        if not self._is_checked:
+            try:
+                check_weights(*split_file(self.files[WEIGHTS]))
+            except ValueError as error:
+                raise ValueError(f"{self.location}: {error}; install sentcomp again") from None
+            self._is_checked = True
+
     def _fingerprints(self) -> list[str]:
         key = (self._checksum, hashlib.sha256(self.files[_TOKENIZER]).hexdigest())
         return _KNOWN_FINGERPRINTS.get(key) or weights_fingerprints(
@@ -86,7 +102,7 @@ def _tensor_entries(header: JsonObject) -> JsonObject:
     return {name: entry for name, entry in header.items() if "dtype" in entry}
 
 
-def _has_int8_matrices(content: bytes) -> bool:
+def _has_int8_matrices(content: Content) -> bool:
     entries = _tensor_entries(split_file(content)[0]).values()
     return all(
         entry["dtype"] in (["I8"] if len(entry["shape"]) == 2 else _NUMBER_TYPES)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import mmap
 from pathlib import Path
 
 from .output import JsonObject, atomic_write
@@ -9,8 +10,16 @@ from .output import JsonObject, atomic_write
 WEIGHTS = "model.safetensors"
 _METADATA, _KEY = "__metadata__", "sha256"
 
+Content = bytes | memoryview
 
-def split_file(content: bytes | memoryview) -> tuple[JsonObject, memoryview]:
+
+def mapped(path: Path) -> memoryview:
+    """A file that never changes, of which only the pages that are used get read."""
+    with path.open("rb") as file:
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def split_file(content: Content) -> tuple[JsonObject, memoryview]:
     """A safetensors file's header, and the bytes of its tensors."""
     start = 8 + int.from_bytes(content[:8], "little")
     return json.loads(bytes(content[8:start])), memoryview(content)[start:]

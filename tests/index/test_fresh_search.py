@@ -143,7 +143,7 @@ def test_a_long_file_keeps_its_signs_through_an_edit(base, tmp_path, monkeypatch
         index.update(folder, stop_after="meaning")
         write_files(folder, {"diary.txt": "\n\n".join(["It rained. " * 30, *paragraphs])})
         signed, signs = [], index.codec.signs
-        monkeypatch.setattr(index.codec, "signs", lambda x: signed.extend(x) or signs(x))
+        monkeypatch.setattr(index.codec, "signs", lambda x, **y: signed.extend(x) or signs(x, **y))
         hits = index.search("baking bread")
     assert "oven" in hits[0].text and not hits.notes and 1 <= len(signed) <= 5
 

@@ -36,7 +36,7 @@ def test_documents_come_back_by_their_ids(index, tiny_base, monkeypatch):
 def test_the_scan_is_the_dot_product_with_the_signs(index, tiny_base):
     index.add(SENTENCES[:50])
     query = tiny_base.embed("a dog")
-    expected = np.sign(tiny_base.encode(SENTENCES[:50])) @ query
+    expected = np.sign(tiny_base.records.embed(SENTENCES[:50], roughly=True)) @ query
     with index.file.reading() as reader:
         scanned = scan(reader.searchable.signs, query)
     np.testing.assert_allclose(scanned, expected, atol=1e-5)

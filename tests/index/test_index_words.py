@@ -13,11 +13,22 @@ from sentcomp.index.store import word_lists
 from sentcomp.index.store.entries import digest_of
 from sentcomp.index.store.packing import pack_series, unpack_series
 from sentcomp.index.store.word_lists import Contents, Pairs, WordList
+from sentcomp.index.text.outline import defined_names
 from sentcomp.index.text.passages import LONGEST_WHOLE, passages, sentences
-from sentcomp.index.text.words import TERM_BITS, common_terms, fold, stem_of, terms
+from sentcomp.index.text.words import (
+    TERM_BITS,
+    common_terms,
+    definition_term,
+    fold,
+    listed_terms,
+    stem_of,
+    terms,
+    variants,
+)
 from support.index_kit import SENTENCES, STORY
 
 quick = settings(max_examples=50, derandomize=True, deadline=None, database=None)
+_AWKWARD = [*"  \n.,(_-", "The", "Dogs", "dogs", "userAvatar", "Müller", "東京", "v1.2", "x" * 65]
 
 
 @quick
@@ -31,6 +42,15 @@ def test_passages_join_to_give_the_text_and_know_their_places(parts):
         assert text.startswith(own, start) and line == 1 + text.count("\n", 0, start)
         assert "".join(own[span] for span in sentences(own)).split() == own.split()
         assert bool(sentences(own)) == bool(own.strip())
+
+
+@quick
+@given(st.lists(st.text(max_size=4) | st.sampled_from(_AWKWARD), max_size=30).map("".join))
+def test_a_passage_is_listed_for_the_terms_of_its_words_and_their_variants(text):
+    defined = map(definition_term, defined_names(text))
+    expected = {*terms(text), *terms(variants(text)), *defined}
+    for _ in ("worked out", "remembered"):
+        assert listed_terms("", text) == expected
 
 
 def test_passages_are_whole_sentences():

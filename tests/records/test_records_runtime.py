@@ -18,6 +18,7 @@ from transformers import AutoModel
 from sentcomp import Index, SentComp
 from sentcomp.records import stored
 from sentcomp.records.engine import kernel_in_use, make_coder
+from sentcomp.runtime import bundled
 from sentcomp.runtime.hardware import core_count, thread_count
 from support.commands import python
 from support.core_files import write_random_model
@@ -154,6 +155,19 @@ def test_a_damaged_model_is_refused_as_it_loads(name, tmp_path):
         (folder / name).write_bytes(damaged)
         with pytest.raises((OSError, ValueError), match=r"damaged|not a sentcomp model"):
             SentComp.from_pretrained(folder)
+
+
+def test_a_damaged_bundled_model_gives_nothing_that_could_be_stored(tmp_path, monkeypatch):
+    weights = shutil.copytree(FINE_TUNED, tmp_path / "bundled") / "model.safetensors"
+    monkeypatch.setattr(bundled, "_FOLDER", tmp_path)
+    record = pickle.loads(pickle.dumps(SentComp.from_pretrained("bundled"))).to_bytes("A dog.")
+    weights.write_bytes(weights.read_bytes()[:-9] + bytes(9))
+    own = SentComp.from_pretrained("bundled")
+    with Index(":memory:", own) as index:
+        jobs = [(own.from_bytes, record), (own.to_bytes, "A"), (own.embed, "A"), (index.add, "A")]
+        for job, argument in jobs:
+            with pytest.raises(ValueError, match="checksum; install sentcomp again"):
+                job(argument)
 
 
 def test_a_config_that_does_not_fit_its_weights_is_refused(tmp_path):

@@ -21,7 +21,7 @@ def _rarity(having: int, total: int) -> float:
 
 
 def _without_repeats(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct values of a sorted array, and their counts."""
+    """The distinct values of a sorted array, and their counts. `np.unique` is slow to import."""
     starts = np.flatnonzero(np.diff(ordered, prepend=-1))
     return ordered[starts], np.diff(starts, append=len(ordered))
 
@@ -118,7 +118,9 @@ class Matches:
         pairs = joined(each.with_stem(stem) for each in self._lists)
         named = self._named.where(self._named.terms >> FORM_BITS == stem)
         if len(named.terms):
-            pairs = Pairs(*np.unique(joined([pairs, named]), axis=1))
+            pairs = joined([pairs, named])
+            keys, _ = _without_repeats(np.sort(pairs.terms << 32 | pairs.passages))
+            pairs = Pairs(keys >> 32, keys & 2**32 - 1)
         places, is_searchable = self._searchable.places_of(pairs.passages)
         return Pairs(pairs.terms[is_searchable], places)
 

@@ -82,8 +82,8 @@ def find_lines(file: IndexFile, query: str, request: Request, changes: Changes) 
         view = View(snapshot, changes, fresh)
         searchable, allowed = view.searchable, request.selection.mask(view)
         firsts = searchable.firsts if allowed is None else searchable.firsts[allowed]
-        numbers = (view.fetch(first).document.numbers for first in np.unique(firsts).tolist())
-        windows = [_Window(list(map(view.fetch, own)), range(len(own))) for own in numbers]
+        numbers = (view.document_of(first).numbers for first in dict.fromkeys(firsts.tolist()))
+        windows = [_Window(view.fetch(own), range(len(own))) for own in numbers]
     return _gather(file, windows, request, functools.partial(_line_hits, pattern))
 
 
@@ -116,10 +116,10 @@ def _windows(view: View, places: np.ndarray, reach: int, context: int) -> Iterat
             # A match may end in a later batch, and the character before it says if a word starts.
             ends = [max(start - 1, 0), start, stop - 1, min(stop + reach, len(run) - 1)]
             lowest, first, last, highest = numbers[run[ends]].tolist()
-            whole = view.fetch(first).document.numbers
+            whole = view.document_of(first).numbers
             lowest = max(min(lowest, first - context), whole.start)
             highest = min(max(highest, last + context), whole.stop - 1)
-            passages = list(map(view.fetch, range(lowest, highest + 1)))
+            passages = view.fetch(range(lowest, highest + 1))
             yield _Window(passages, range(first - lowest, last + 1 - lowest))
 
 

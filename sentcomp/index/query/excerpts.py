@@ -89,7 +89,7 @@ def _passages(file: IndexFile, key: Id, fresh: bool) -> list[Passage]:
         view = View(snapshot, changes, documents)
         if not (document := view.document(key)):
             raise KeyError(f"{file.path} has no document with the id {key!r}")
-        return list(map(view.fetch, document.numbers))
+        return view.fetch(document.numbers)
 
 
 def _start_of_line(passages: list[Passage], line: int, texts: Texts) -> int:

@@ -26,7 +26,7 @@ from .freshness import Changed, Changes, Fresh
 if TYPE_CHECKING:
     from ..folders.reading import Part
 
-# In characters. One core was measured to cut and list 1,300,000 a second, and to sign 65,000.
+# In characters. One core was measured to cut and list 2,500,000 a second, and to sign 90,000.
 _MOST_WHOLE, _MOST_TO_SIGN, _LEAST_TO_SIGN = 600_000, 200_000, 4000
 _MOST_IN_STRETCHES, _STRETCH = 120_000, 2000
 _SIGNED_AT_ONCE = 16

@@ -112,11 +112,11 @@ def shortlist(
     size = _CANDIDATES if limits.candidates is None else limits.candidates
     pool = _pool(searchable.firsts, scores, limits, _POOL * max(size, limits.hits))
     quoting = list(_with_phrases(query, matches, searchable, scores, limits, read))
-    pool = np.union1d(pool, np.array(quoting, np.int64))
+    pool = np.array(sorted({*pool.tolist(), *quoting}))
     surroundings = _SURROUNDINGS_WEIGHT * _gain_from_neighbours(searchable, pool, vector)
     firsts = searchable.firsts[pool]
     varied = with_variety(scores[pool] + surroundings, firsts.tolist())
-    order = np.lexsort((-varied, ~np.isin(pool, quoting)))
+    order = np.lexsort((-varied, ~np.isin(pool, quoting, assume_unique=True)))
     columns = [searchable.numbers[pool], firsts, searchable.signs[pool].any(1), cosines[pool]]
     columns += [surroundings, by_document[searchable.documents_at(pool)]]
     rows = zip(*(column[order].tolist() for column in columns), strict=True)
@@ -210,7 +210,10 @@ def _best(scores: np.ndarray, count: int) -> np.ndarray:
 
 
 def _pool(firsts: np.ndarray, scores: np.ndarray, limits: Limits, size: int) -> np.ndarray:
-    """The likeliest places, and more if those are in too few documents for a choice of hits."""
+    """The likeliest places, and more if those are in too few documents for a choice of hits.
+
+    Some may come twice.
+    """
     if (allowed := limits.allowed) is not None:
         return allowed[_pool(firsts[allowed], scores[allowed], limits._replace(allowed=None), size)]
     pool, wanted = _best(scores, size), size // _POOL
@@ -220,7 +223,7 @@ def _pool(firsts: np.ndarray, scores: np.ndarray, limits: Limits, size: int) -> 
     documents = _best(np.maximum.reduceat(scores, edges[:-1]), wanted)
     each = min(limits.per_document, limits.hits)
     more = [edges[x] + _best(scores[edges[x] : edges[x + 1]], each) for x in documents]
-    return np.union1d(pool, np.concatenate(more))
+    return np.concatenate([pool, *more])
 
 
 def _with_phrases(

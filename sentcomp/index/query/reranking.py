@@ -173,7 +173,8 @@ def _complete_bonuses(shortlist: Shortlist, listed: list[set[int]]) -> np.ndarra
 
     shares = np.array(list(map(completeness, shortlist.candidates, listed)), float)
     numbers = np.array([each.number for each in shortlist.candidates])
-    refuted = int(np.isin(words.complete, numbers[shares < max(shares.max(), 0.5)]).sum())
+    lacking = numbers[shares < max(shares.max(), 0.5)]
+    refuted = int(np.isin(words.complete, lacking, assume_unique=True).sum())
     if query.is_question:
         shares *= _COMPLETE_IN_QUESTION
     return shares * complete_bonus(len(words.complete) - refuted)

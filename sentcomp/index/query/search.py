@@ -87,7 +87,7 @@ def _ranked(
 
     def read(numbers: list[int]) -> list[tuple[str, str]]:
         around.update((number, view.around(number, request.context)) for number in numbers)
-        passages = list(map(view.fetch, numbers))
+        passages = [around[x][x - around[x][0].number] for x in numbers]
         return list(zip((x.stored.heading for x in passages), texts.of(passages), strict=True))
 
     with file.reading() as snapshot:

@@ -52,7 +52,7 @@ class View:
                     self.origins[key] = now
                     self._renamed += [origin] * (now.name != origin.name)
         self._fresh: list[tuple[Document, Fresh]] = []
-        self._fetched: dict[int, Passage] = {}
+        self._fresh_passages: dict[int, Passage] = {}
         keys: dict[str | None, int] = {}  # of the origins, which are below zero
         for own in fresh:
             part, key = own.part, keys.setdefault(own.origin.location, -1 - len(keys))
@@ -62,11 +62,10 @@ class View:
             stops = [*(each.start for each in own.passages[1:]), None]
             for stored, stop in zip(own.passages, stops, strict=True):
                 passage = Passage(number, stored, stop, document, origin, part.metadata)
-                self._fetched[number], number = passage, number + 1
+                self._fresh_passages[number], number = passage, number + 1
             self._fresh.append((document, own))
-        self._findable = [x for x in self._fetched.values() if not x.stored.is_blank]
+        self._findable = [x for x in self._fresh_passages.values() if not x.stored.is_blank]
         self._metadata = functools.cache(snapshot.metadata)
-        self._stored = functools.lru_cache(2)(snapshot.passage)  # each is asked for twice in a row
 
     @functools.cached_property
     def searchable(self) -> Searchable:
@@ -124,25 +123,32 @@ class View:
             self.snapshot.whole_catalog()  # damage may have hidden it
         return found if found and found.origin not in self._stale else None
 
-    def fetch(self, number: int) -> Passage:
-        if number not in self._fetched:
-            document, _ = self.snapshot.document_of(number)
-            origin = self.origins.get(document.origin or 0)
-            own = [self._stored(x) for x in (number, number + 1) if x in document.numbers]
-            if not own[0] or not own[-1]:
-                raise self.snapshot.blocks.damaged(f"part of {document.id_given(origin)!r} is lost")
-            stop = own[-1].start if len(own) > 1 else None
-            metadata = self._metadata(document.first)
-            self._fetched[number] = Passage(number, own[0], stop, document, origin, metadata)
-        return self._fetched[number]
+    def fetch(self, numbers: range) -> list[Passage]:
+        """Passages of one document."""
+        if numbers[0] >= self._first_fresh:
+            return [self._fresh_passages[number] for number in numbers]
+        document, _ = self.snapshot.document_of(numbers[0])
+        origin, metadata = self.origins.get(document.origin or 0), self._metadata(document.first)
+        with_next = range(numbers.start, min(numbers.stop + 1, document.numbers.stop))
+        stored = list(filter(None, map(self.snapshot.passage, with_next)))
+        if len(stored) < len(with_next):
+            raise self.snapshot.blocks.damaged(f"part of {document.id_given(origin)!r} is lost")
+        stops = [*(each.start for each in stored[1:]), None]
+        fetched = zip(numbers, stored, stops, strict=False)
+        return [Passage(*own, document, origin, metadata) for own in fetched]
+
+    def document_of(self, number: int) -> Document:
+        fresh = self._fresh_passages.get(number)
+        return fresh.document if fresh else self.snapshot.document_of(number)[0]
 
     def around(self, number: int, context: int) -> list[Passage]:
         """It, between up to `context` passages on each side. Data such as base64 ends those."""
-        passage = self.fetch(number)
-        numbers, place = passage.document.numbers, number - passage.document.first
+        whole = self.document_of(number).numbers
+        start = max(number - context, whole.start)
+        run = self.fetch(range(start, min(number + context + 1, whole.stop)))
+        place = number - start
 
-        def side(numbers: range) -> list[Passage]:
-            passages = map(self.fetch, numbers[:context])
+        def side(passages: list[Passage]) -> list[Passage]:
             return list(itertools.takewhile(lambda each: not each.stored.is_data, passages))
 
-        return [*side(numbers[:place][::-1])[::-1], passage, *side(numbers[place + 1 :])]
+        return [*side(run[:place][::-1])[::-1], run[place], *side(run[place + 1 :])]

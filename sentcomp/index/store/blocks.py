@@ -37,6 +37,7 @@ _ZSTD_LEVEL = 15  # a higher one would slow each change to a block
 _QUICK_ZSTD_LEVEL = 3  # for a block that a later pass will write again
 _ZSTD_RATIO = 4  # about what it gains on source code
 
+_KINDS = list(Kind)  # by value, which is quicker than calling the class
 _SERIES_PARTS, _CHECKSUMS_PART, _PLACES_PART, _METADATA_PART = slice(8), 8, 9, 10  # of a layout
 
 
@@ -252,16 +253,6 @@ class Outline:
         return dict(zip(firsts, described, strict=True))
 
 
-class _Layout(NamedTuple):
-    """For each passage."""
-
-    kinds: list[int]
-    offsets: list[int]  # among the bodies of its kind
-    lengths: list[int]
-    starts: list[int]
-    lines: list[int]
-
-
 class Block:
     """A stored block. It raises `Damaged`, or gives `None` for a passage that is."""
 
@@ -280,8 +271,9 @@ class Block:
         self._plain_bytes = int(plain_lengths.sum())
         self._coded_bytes = int(lengths.sum()) - self._plain_bytes
         ends = np.where(kinds, plain_lengths.cumsum(), (lengths - plain_lengths).cumsum())
-        columns = kinds, ends - lengths, lengths, self._totals(starts), self._totals(lines) + 1
-        self._layout = _Layout(*(column.tolist() for column in columns))
+        offsets = ends - lengths  # among the bodies of its kind
+        columns = kinds, offsets, lengths, self._totals(starts), self._totals(lines) + 1
+        self._layout, self._blank = np.transpose(columns).tolist(), set(self.outline.blank)
         self._places = _unpack_places(parts[_PLACES_PART], len(kinds))
         self._runs: dict[int, list[Stored] | None] = {}
 
@@ -344,8 +336,8 @@ class Block:
             return b""
 
     def _unchecked(self, place: int) -> Stored:
-        kind, offset, length, start, line = (column[place] for column in self._layout)
+        kind, offset, length, start, line = self._layout[place]
         bodies = self._bodies if kind == Kind.CODED else self._plain
         signs = self._signs[place * self._sign_bytes : (place + 1) * self._sign_bytes]
-        body, is_blank = bodies[offset : offset + length], place in self.outline.blank
-        return Stored(Kind(kind), signs, body, start, line, is_blank, *self._places[place])
+        body, is_blank = bodies[offset : offset + length], place in self._blank
+        return Stored(_KINDS[kind], signs, body, start, line, is_blank, *self._places[place])

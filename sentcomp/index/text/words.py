@@ -27,10 +27,6 @@ _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff"
     "\uf900-\ufaff\U00020000-\U0003ffff"
 )
-_LETTER = f"[^\\x00-/:-`{{-\\x7f{_UNSPACED}]"  # in folded text, where all else is ASCII
-_TOKEN = re.compile(f"[{_UNSPACED}]+|{_LETTER}+(?:[-_./:@]{_LETTER}+)*")
-_PART = re.compile(f"{_LETTER}+")
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _MARK_OF_CODE = re.compile("[0-9_.@]")  # "well-known" and "and/or" have none
 
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u0652]")
@@ -68,6 +64,31 @@ class _Folding(dict[int, str]):
 _FOLDING = _Folding()
 
 
+class _Patterns(NamedTuple):
+    """For folded text."""
+
+    token: re.Pattern[str]
+    part: re.Pattern[str]  # of a token: a word in a script that spaces them
+    unspaced: re.Pattern[str]
+
+
+@functools.cache
+def _patterns(is_ascii: bool) -> _Patterns:
+    """The wide ranges take a search 10 ms to compile, and folded text is usually ASCII."""
+    unspaced = _UNSPACED[:1] if is_ascii else _UNSPACED
+    letter = f"[^\\x00-/:-`{{-\\x7f{unspaced}]"
+    token = f"[{unspaced}]+|{letter}+(?:[-_./:@]{letter}+)*"
+    return _Patterns(re.compile(token), re.compile(f"{letter}+"), re.compile(f"[{unspaced}]"))
+
+
+def _parts(folded: str) -> list[str]:
+    return _patterns(folded.isascii()).part.findall(folded)
+
+
+def _unspaced_characters(folded: str) -> list[str]:
+    return [] if folded.isascii() else _patterns(False).unspaced.findall(folded)
+
+
 class _Terms(NamedTuple):
     """The terms of one token."""
 
@@ -80,20 +101,22 @@ def fold(text: str) -> str:
     return text.lower() if text.isascii() else text.translate(_FOLDING)
 
 
+@functools.lru_cache(1024)
 def is_unspaced(character: str) -> bool:
     """Whether its script puts no space between words."""
-    return bool(_IS_UNSPACED.match(fold(character)))
+    return bool(_unspaced_characters(fold(character)[:1]))
 
 
+@functools.lru_cache(1024)
 def is_word_character(character: str) -> bool:
     """Whether it is a letter, digit, accent or underscore, in a script that spaces its words."""
     folded = fold(character)
-    return character == "_" or bool(_PART.search(folded)) or (bool(character) and not folded)
+    return character == "_" or bool(_parts(folded)) or (bool(character) and not folded)
 
 
 def spellings(text: str) -> set[str]:
     """Its words, folded. Unlike their terms, no two of these are alike by chance."""
-    return set(_PART.findall(fold(text))) - STOP_WORDS
+    return set(_parts(fold(text))) - STOP_WORDS
 
 
 def stem_of(term: int) -> int:
@@ -102,7 +125,7 @@ def stem_of(term: int) -> int:
 
 def fragments(text: str) -> set[str]:
     """Folded text that shares a stem with `text` has one of these, which is quick to test."""
-    words = spellings(text) | set(_IS_UNSPACED.findall(fold(text)))
+    words = spellings(text) | set(_unspaced_characters(fold(text)))
     # A stem's last letter may not be the word's: that of "pony" is "poni".
     return {_stemmer.stemWord(word)[:-1] if _is_english(word) else word for word in words}
 
@@ -124,7 +147,7 @@ def _term(word: str) -> int:
 
 
 def _is_code(span: str) -> bool:
-    has_parts = not _PART.fullmatch(span)
+    has_parts = _parts(span) != [span]
     return has_parts and len(span) <= LONGEST_WORD and bool(_MARK_OF_CODE.search(span))
 
 
@@ -135,10 +158,10 @@ def common_terms() -> tuple[int, ...]:
 
 
 def _token_terms(token: str) -> _Terms:
-    if _IS_UNSPACED.match(token):
+    if _unspaced_characters(token[0]):
         pairs = (token[start : start + 2] for start in range(len(token) - 1))
         return _Terms(tuple(map(_term, token)), tuple(map(_term, pairs)))
-    parts = _PART.findall(token)
+    parts = _parts(token)
     words = (part for part in parts if part not in STOP_WORDS and len(part) <= LONGEST_WORD)
     if len(parts) == 1:
         return _Terms(tuple(map(_term, words)), ())
@@ -153,7 +176,8 @@ def terms(text: str, compounds: bool = True) -> list[int]:
     `compounds` adds one for each code, such as "1.9.5-4", and for each pair of Chinese characters.
     """
     found: list[int] = []
-    for token in _TOKEN.findall(fold(text)):
+    folded = fold(text)
+    for token in _patterns(folded.isascii()).token.findall(folded):
         own = _token_terms(token)
         found += own.words
         if compounds:
