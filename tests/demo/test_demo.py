@@ -12,11 +12,25 @@ from sentcomp import SentComp
 from sentcomp.demo.library import MOST_CHARACTERS, Library
 from sentcomp.demo.noise import reconstruct
 from sentcomp.evaluation.sample_text import LONG_SENTENCE, SENTENCES
-from support.browsers import CHROMIUM
+from support.browsers import BROWSERS, launch
 from support.text import make_sentences
 
 MARKUP = '<img src=x onerror="document.title=1"> **b** $x$ {{ 7*7 }} ${7*7}'
-in_browser = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
+# Notes the file search's requests, and holds back those for hits if a test asks it to. This is done
+# in the page because Firefox does not show Playwright what a request holds.
+WATCH_REQUESTS = """
+    Object.assign(window, {asked: [], held: [], holdsHits: false});
+    const send = window.fetch;
+    window.fetch = async (url, options) => {
+        if (String(url).includes("component_server")) {
+            const body = JSON.parse(options.body);
+            asked.push({url, body});
+            if (holdsHits && body.fn_name === "hits") {
+                await new Promise((pass, fail) => held.push({data: body.data, pass, fail}));
+            }
+        }
+        return send(url, options);
+    };"""
 
 
 @pytest.fixture(scope="module")
@@ -34,16 +48,15 @@ def server():
             process.kill()
 
 
-@pytest.fixture(scope="module")
-def window():
-    """Its tabs share a cache, so that only the first loads slowly. No other host is in reach."""
-    only_local = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=[only_local]).new_context()
+@pytest.fixture(scope="module", params=BROWSERS)
+def window(request):
+    """Its tabs share a cache, so that only the first loads slowly."""
+    with sync_playwright() as playwright, launch(playwright, request.param) as browser:
+        yield browser.new_context()
 
 
 @pytest.fixture
-def page(server, window):
+def page(window, server):
     """Fails the test if the page asks another host for anything, or either side has an error."""
     expect.set_options(timeout=120_000)
     faults, hosts = [], set()
@@ -52,6 +65,7 @@ def page(server, window):
         page.on("request", lambda each: hosts.add(urlsplit(each.url).hostname))
         page.on("response", lambda each: each.status >= 500 and faults.append(each.url))
         page.on("pageerror", lambda error: faults.append(error))
+        page.add_init_script(WATCH_REQUESTS)
         page.goto(server)
         expect(page.locator("#hits .hits")).to_be_visible()
         yield page
@@ -76,7 +90,6 @@ def best_hit(page, query):
     return page.locator("#hits tr").first
 
 
-@in_browser
 def test_storing_and_searching_typed_text(page, base):
     sizes, hits = page.locator("#sizes"), page.locator("#hits")
     expect(sizes).to_contain_text(f"{len(b''.join(base.to_bytes(SENTENCES))):,}")
@@ -93,11 +106,8 @@ def test_storing_and_searching_typed_text(page, base):
     expect(sizes).to_contain_text(f"takes {MOST_CHARACTERS:,}")
 
 
-@in_browser
 def test_each_file_is_added_and_the_samples_make_way(page, tmp_path):
     sizes, listed = page.locator("#sizes"), page.locator("#files li")
-    asked = []
-    page.on("request", lambda each: "component_server" in each.url and asked.append(each))
     (tmp_path / "a.txt").write_text("\r\nThe café sells warm loaves.", "utf-16")
     page.locator("#drop input").set_input_files(tmp_path / "a.txt")
     expect(best_hit(page, "bread")).to_have_text("a.txt:2The café sells warm loaves.")
@@ -111,19 +121,23 @@ def test_each_file_is_added_and_the_samples_make_way(page, tmp_path):
     expect(listed).to_have_text([re.compile("a.txtreplaces"), f"{MARKUP}.txt×", "copy.txt×"])
     expect(page.locator("#hits")).not_to_contain_text("warm loaves")
 
+    last = page.evaluate("asked.at(-1)")
     for tab in range(20):  # so that the server lets this tab's files go
         request = {"tab": str(tab), "query": "", "text": "", "keys": []}
-        assert page.request.post(
-            asked[-1].url, data=asked[-1].post_data_json | {"data": request}
-        ).ok
+        assert page.request.post(last["url"], data=last["body"] | {"data": request}).ok
     expect(best_hit(page, "goalkeeper")).to_contain_text(".txt:1The goalkeeper")
     expect(page.locator("#hits")).to_contain_text(f"{MARKUP}.txt:1The goalkeeper")
     assert not page.locator(".file-search img").count()
 
-    listed.first.get_by_role("button").dblclick()
+    remove = listed.first.get_by_role("button")
+    if page.context.browser.browser_type.name == "chromium":
+        remove.dblclick()
+    else:  # where Playwright's double click is two single ones
+        remove.click()
+        remove.dispatch_event("click", {"detail": 2})
     expect(listed).to_have_count(2)
     for _ in range(2):
-        listed.first.get_by_role("button").click()
+        remove.click()
     expect(sizes).to_contain_text(f"Bytes for {len(SENTENCES)} sentence(s)")
     page.get_by_label("Your text").fill("It rained.")
     drop(page, "b.txt", "It snowed.")
@@ -141,49 +155,42 @@ def test_each_file_is_added_and_the_samples_make_way(page, tmp_path):
     expect(best_hit(page, "snow")).to_contain_text("b.txt:1")
 
 
-@in_browser
 def test_indexing_shows_and_a_late_answer_about_old_text_never_does(page):
-    hits, held = page.locator("#hits"), []
-
-    def hold_hits(route):
-        is_held = route.request.post_data_json["fn_name"] == "hits"
-        held.append(route) if is_held else route.continue_()
+    hits = page.locator("#hits")
 
     def next_request():
-        while not held:
-            page.wait_for_timeout(20)
-        return held.pop()
+        return page.wait_for_function("held[0]?.data").json_value()
 
-    page.route("**/component_server/**", hold_hits)
+    page.evaluate("holdsHits = true")
     for add, take_away in [
         (lambda: drop(page, "a.txt", "A secret."), page.get_by_label("Remove a.txt").click),
         (lambda: page.fill("#typed", "A secret."), lambda: page.fill("#typed", "It rained.")),
     ]:
         add()
         late = next_request()
-        assert re.search(r'A secret|"keys":\["', late.request.post_data)
+        assert late["text"] == "A secret." or late["keys"]
         expect(hits.get_by_role("status")).to_have_text("Indexing…")
         spinner = "note => getComputedStyle(note, '::before').borderLeftWidth"
         assert hits.get_by_role("status").evaluate(spinner) == "2px"
         take_away()
-        late.continue_()
-        current = next_request()  # which is sent only once the late answer has come
+        page.evaluate("held.shift().pass()")
+        next_request()  # which is sent only once the late answer has come
         assert hits.inner_text().strip() == "Indexing…"
-        current.continue_()
+        page.evaluate("held.shift().pass()")
         expect(hits.locator(".hits")).to_be_visible()
         assert "secret" not in hits.inner_text()
 
     page.fill("#typed", "It snowed.")
-    next_request().abort()
+    next_request()
+    page.evaluate("held.shift().fail()")
     expect(hits).to_contain_text("did not answer")
 
 
-@in_browser
 def test_documents_give_passages_with_pages_marks_and_context(page, window):
     filler = " ".join(make_sentences(30))
     with window.new_page() as printed:
         printed.set_content(
-            f'<p>{filler}</p><p style="break-before: page">Bake the loaves until brown. {filler}'
+            f'<p>{filler[:300]}</p><p style="break-before: page">Bake the loaves until brown. {filler}'
         )
         drop(page, "book.pdf", printed.pdf())
     drop(page, "page.html", "<style>p { color: red }</style>\n\n<p>A <i>penalty</i> was saved.")
@@ -213,7 +220,6 @@ def test_a_files_name_is_searched_too(base):
     assert [each.name for each in library.search("rent", "", keys[1:])] == ["dentist.txt"]
 
 
-@in_browser
 def test_sliding_between_two_sentences(page, base):
     start, end = base.decode(base.embed([SENTENCES[4], SENTENCES[9]]))
     expect(page.locator("#guess")).to_contain_text(f"{start}A best guess")
@@ -221,7 +227,6 @@ def test_sliding_between_two_sentences(page, base):
     expect(page.locator("#guess")).to_contain_text(end)
 
 
-@in_browser
 def test_the_noise_view(page):
     shown, box = page.locator("#reconstruction"), page.locator("#noise input[type=number]")
     expect(shown).to_contain_text(LONG_SENTENCE)
@@ -251,7 +256,6 @@ def test_the_noise_view(page):
         assert "Waiting" in view.evaluate("view => getComputedStyle(view, '::before').content")
 
 
-@in_browser
 def test_long_words_and_other_scripts_on_a_phone(page):
     page.set_viewport_size({"width": 390, "height": 800})
     address, hebrew = "https://example.invalid/" + "a1" * 100, "שלום עולם."

@@ -10,7 +10,7 @@ from sentcomp.evaluation.reconstruction.places import placed_sentences
 from sentcomp.evaluation.reconstruction.repeats import Errors
 from sentcomp.sources.finding import local_source
 from sentcomp.sources.options import SplitOptions
-from support.browsers import CHROMIUM
+from support.browsers import BROWSERS, launch
 from support.index_kit import write_files
 from support.text import make_sentences
 
@@ -86,8 +86,8 @@ def test_failures_that_the_page_has_no_room_for_are_in_the_file(
     assert all(text_at[row["place"]] == row["original"] for row in rows)
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
-def test_the_report_opens_offline_and_keeps_markup_as_text(sentcomp, tmp_path):
+@pytest.mark.parametrize("browser", BROWSERS)
+def test_the_report_opens_offline_and_keeps_markup_as_text(browser, sentcomp, tmp_path):
     markup = "<img src=x> <b>{{ 7*7 }}</b>"
     (tmp_path / "a.txt").write_text("\n".join(f"{markup} {x}" for x in make_sentences(40)))
     command = ("evaluate", tmp_path / "a.txt", "--noise", 0.8, "--report", tmp_path / "report")
@@ -95,7 +95,7 @@ def test_the_report_opens_offline_and_keeps_markup_as_text(sentcomp, tmp_path):
     sentcomp(*command).fails_with("exists")
     wrong = json.loads((tmp_path / "report/scores.json").read_text())["wrong_tokens"]["count"]
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(offline=True)
+        page = launch(playwright, browser).new_page(offline=True)
         page.goto((tmp_path / "report/index.html").as_uri())
         assert page.locator("img").evaluate("image => image.naturalWidth") > 0
         expect(page.locator("body")).to_contain_text(f"Of {wrong:,} wrong")
@@ -106,10 +106,10 @@ def test_the_report_opens_offline_and_keeps_markup_as_text(sentcomp, tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
-def test_a_sentence_of_a_pdf_is_placed_by_its_page(tmp_path):
+@pytest.mark.parametrize("browser", BROWSERS)
+def test_a_sentence_of_a_pdf_is_placed_by_its_page(browser, tmp_path):
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(offline=True)
+        page = launch(playwright, browser).new_page(offline=True)
         pages = ("It rained. It snowed.", "<br>", "It hailed.")
         page.set_content("".join(f'<p style="break-after: page">{text}</p>' for text in pages))
         page.pdf(path=tmp_path / "a.pdf")
