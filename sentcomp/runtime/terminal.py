@@ -112,9 +112,10 @@ class Progress:
             from tqdm import tqdm
 
             # Work comes in bursts, so it redraws by the clock alone and gives the mean speed.
-            timing = {"mininterval": interval, "miniters": 0, "smoothing": 0}
+            timing = {"mininterval": interval, "miniters": 0, "smoothing": 0, "delay": interval}
             self._bar = tqdm(initial=self.n, total=self.total, **timing, **self._options)
             self._bar.initial, self._bar.start_t = 0, self._started
+            self._bar.refresh()  # `delay` kept it from drawing before it knew its start
 
     def close(self) -> None:
         if self._bar is not None:

@@ -41,6 +41,7 @@ _DEFINITION = re.compile(
     re.MULTILINE,
 )
 _CONSTANT = re.compile(r"^(?:#define (\w+)|(?:export )?(?:const )?(\w+)(?:: .{1,80}?)? = )", re.M)
+_OPENS_WITH_KEYWORD = re.compile(rf"\n[ \t]*+(?:{_MODIFIER}|{_KEYWORD}) ")
 _PREAMBLE = re.compile(r"[ \t]*(?:[@#*]|//|/\*|template\b)")  # decorators and comments
 
 
@@ -63,9 +64,15 @@ def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
             return
 
 
+def _may_be_code(text: str) -> bool:
+    """A quick test, which all that has a definition passes and most prose fails."""
+    return any(mark in text for mark in "{=#") or bool(_OPENS_WITH_KEYWORD.search(f"\n{text}"))
+
+
 def defined_names(text: str) -> dict[str, int]:
     """The functions, types and constants that it defines, if it is source code, and where."""
-    matches = (match for pattern in (_CONSTANT, _DEFINITION) for match in _matches(pattern, text))
+    patterns = (_CONSTANT, _DEFINITION) if _may_be_code(text) else ()
+    matches = (match for pattern in patterns for match in _matches(pattern, text))
     return {_name(match): match.start(match.lastindex or 0) for match in matches}
 
 
@@ -82,7 +89,7 @@ def outline(text: str, given: Headings = ()) -> list[Span]:
         return [x for x in _matches(pattern, text) if bisect_right(fences, x.start()) % 2 == 0]
 
     marked = [match for match in unfenced(_HEADING) if _stands_apart(text, match)]
-    definitions = [] if given else unfenced(_DEFINITION)
+    definitions = unfenced(_DEFINITION) if not given and _may_be_code(text) else []
     if len(definitions) > sum(match["marks"] != "#" for match in marked):
         spans = [_definition(text, match) for match in definitions]
     else:
