@@ -8,8 +8,6 @@ Every score is told the length, and is on the test sentences that the run itself
 import copy
 import itertools
 import json
-import random
-import re
 import sys
 from pathlib import Path
 from typing import cast
@@ -20,16 +18,13 @@ import torch
 from sentcomp import SentComp
 from sentcomp.data_prep.dataset import PreparedDataset, sample_texts
 from sentcomp.evaluation.controls import shuffled_words
-from sentcomp.evaluation.round_trips import round_trip
 from sentcomp.hub.export import run_results
 from sentcomp.modeling_pooled import PooledAutoencoder
 from sentcomp.runtime.output import JsonObject
 from sentcomp.runtime.provenance import provenance, recorded_command
 from sentcomp.runtime.terminal import progress
-from sentcomp.sources.sentences import split_sentences
 
 SEED = 0
-EXAMPLES = 5
 COUNTED_SENTENCES = 200_000  # of the training split, for each token's frequency
 RANK_LIMITS = (100, 1_000, 10_000)
 
@@ -90,21 +85,11 @@ def by_frequency(returned: Returned, dataset: PreparedDataset, vocab_size: int) 
     return {"bands": bands, "wrong_guess_is_commoner": commoner}
 
 
-def failed_examples(codec: SentComp, rng: random.Random) -> list[JsonObject]:
-    """As in the paper's Figure 8, but from this project's docs: 10 to 30 tokens, and an error."""
-    pages = [page.read_text("utf-8") for page in sorted(Path("docs").glob("*.md"))]
-    sentences = {sentence for page in pages for sentence in split_sentences(page)}
-    plain = sorted(x for x in sentences if re.fullmatch(r"[A-Z][\w ,']+\.", x, re.ASCII))
-    trips = (round_trip(codec, text) for text in rng.sample(plain, len(plain)))
-    failed = (trip for trip in trips if trip.wrong_tokens and 10 <= trip.tokens <= 30)
-    return [{"text": x.original, "spans": x.spans} for x in itertools.islice(failed, EXAMPLES)]
-
-
 def main(run: str, data: str) -> None:
     dataset = PreparedDataset.find(data)
     if dataset is None:
         sys.exit(f"{data} is not a prepared dataset")
-    codec, rng = SentComp.from_pretrained(run), random.Random(SEED)
+    codec = SentComp.from_pretrained(run)
     batches, count = sample_texts(
         dataset.split("test"), run_results(Path(run))["test"]["sentences"]
     )
@@ -119,7 +104,6 @@ def main(run: str, data: str) -> None:
         "shuffled_words": scores(reconstruct(codec, [shuffled_words(x, words) for x in texts])),
         "only_gated_blocks": scores(reconstruct(only_gated_blocks(codec), texts)),
         "frequency": by_frequency(english, dataset, codec.model.config.vocab_size),
-        "examples": failed_examples(codec, rng),
     }
     print(json.dumps(results, indent=2))
 
