@@ -189,9 +189,8 @@ def test_indexing_shows_and_a_late_answer_about_old_text_never_does(page):
 def test_documents_give_passages_with_pages_marks_and_context(page, window):
     filler = " ".join(make_sentences(30))
     with window.new_page() as printed:
-        printed.set_content(
-            f'<p>{filler[:300]}</p><p style="break-before: page">Bake the loaves until brown. {filler}'
-        )
+        overleaf = f'<p style="break-before: page">Bake the loaves until brown. {filler}'
+        printed.set_content(f"<p>{filler[:300]}</p>{overleaf}")
         drop(page, "book.pdf", printed.pdf())
     drop(page, "page.html", "<style>p { color: red }</style>\n\n<p>A <i>penalty</i> was saved.")
     hit = best_hit(page, "baking loaves")
