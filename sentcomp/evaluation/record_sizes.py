@@ -113,18 +113,18 @@ def score_records(
         except ModuleNotFoundError as error:
             logger.warning(f"{name} is left out: {error}")
 
-    table = pd.DataFrame(sizes)
+    frame = pd.DataFrame(sizes)
     results = {
         "sentences": len(texts),
         "exact_text": float(exact),
         "sign_bytes": codec.records.sign_bytes,
         "reference": "other half" if sample.reference is None else "training text",
-        "bytes": table.mean().round(3).to_dict(),
+        "bytes": frame.mean().round(3).to_dict(),
     }
     if sample.sources:
         results["by_source"] = {
             source: {"sentences": len(own), "bytes": own.mean().round(3).to_dict()}
-            for source, own in table.groupby(np.array(sample.sources))
+            for source, own in frame.groupby(np.array(sample.sources))
         }
     return results
 

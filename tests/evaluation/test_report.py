@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 from sentcomp.data_prep.dataset import PreparedDataset
 from sentcomp.evaluation.reconstruction import failures
 from sentcomp.evaluation.reconstruction.places import placed_sentences
-from sentcomp.evaluation.reconstruction.repeats import Errors
+from sentcomp.evaluation.reconstruction.repeats import Repeats
 from sentcomp.sources.finding import local_source
 from sentcomp.sources.options import SplitOptions
 from support.browsers import BROWSERS, launch
@@ -16,7 +16,7 @@ from support.text import make_sentences
 
 
 def test_repeats_on_a_worked_example():
-    errors = Errors()
+    errors = Repeats()
     errors.add([[1, 9, 8, 7, 6, 2]], [[1, 9, 8, 7, 6, 2]])
     # A later token, a new one that the sentence before has, an earlier one, and a right one.
     errors.add([[1, 13, 9, 10, 13, 2], []], [[1, 10, 11, 12, 13, 2], [1, 5, 2]])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 
-class Errors:
+class Repeats:
     """Takes predictions and references as token ids, special tokens included.
 
     A wrong token repeats if the original sentence has it in another place. Common words would do

@@ -20,7 +20,7 @@ from ...runtime.terminal import progress
 from ..controls import degrade, random_like, shuffled_words, with_passes, without_layers
 from ..options import CLEAN, Condition
 from .accuracy import HEADLINE_SCORES, summarise
-from .repeats import Errors
+from .repeats import Repeats
 
 SENTENCES_PER_CHUNK = 2048
 _TOKENS_WITH_LOGITS = 256  # 31 MB of them, with BERT's vocabulary
@@ -116,7 +116,7 @@ def score(
     tokens, tokenizer = codec.tokens, codec.tokenizer
     ordinary_ids = ordinary_token_ids(tokenizer)
     noise_random, control_random, shuffling_random = np.random.default_rng(seed).spawn(3)
-    metric, errors = ReconstructionAccuracy(), Errors()
+    metric, repeats = ReconstructionAccuracy(), Repeats()
     rows: dict[str, list[dict[str, int]]] = defaultdict(list)
     counts: Counter[str] = Counter()
 
@@ -133,7 +133,7 @@ def score(
                     tokens, sentences, condition, noise_random, controls
                 )
                 tally("real", alone, sentences)
-                errors.add(alone, sentences)
+                repeats.add(alone, sentences)
                 returned = tokens.detokenize(alone)
                 if observe:
                     observe(map(Attempt, texts, returned, sentences, alone))
@@ -172,7 +172,7 @@ def score(
         "exact_text": counts["exact_text"] / scores["sentences"],
         "over_limit": counts["over_limit"],
         "unknown_tokens": counts["unknown_tokens"],
-        "wrong_tokens": errors.counts,
+        "wrong_tokens": repeats.counts,
         **control_scores,
         "by_length": by_length,
     }

@@ -29,7 +29,6 @@ PAPER_BEST_SHAPE = {
 _ROUND_TRIP_SHARE = 8  # the paper's shape is slow, so round trips use every eighth sentence
 _LEAST_SECONDS = 1.0  # a fast model repeats its work for at least this long
 
-Work = Callable[[list[str]], object]
 _TITLES = {
     "round_trip": "Round trip, against the paper's best shape",
     "encode": "Encoding, against the teacher",
@@ -37,6 +36,8 @@ _TITLES = {
     "to_bytes": "to_bytes, against the teacher",
     "from_bytes": "from_bytes, against the teacher",
 }
+
+Work = Callable[[list[str]], object]
 
 
 class Comparison(TypedDict):
