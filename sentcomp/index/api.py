@@ -146,7 +146,8 @@ class Index:
         passes.check_stop_after(stop_after)
         self.file.database.check_writable()
         update = functools.partial(self.update, stop_after=stop_after or "meaning")
-        watch(self.sources, self.path, update, functools.partial(self.finish, stop_after))
+        shrink_for = None if stop_after else functools.partial(passes.shrink_for, self.file)
+        watch(self.sources, self.path, update, shrink_for)
 
     @property
     def sources(self) -> list[str]:

@@ -9,7 +9,7 @@ from datetime import datetime
 import pytest
 
 from sentcomp import Index
-from sentcomp.index.query import fresh_passages
+from sentcomp.index.query import fresh_passages, patterns
 from sentcomp.index.query import search as searching
 from support.index_kit import SENTENCES, STORY, contents, pdf_of, write_files
 from support.text import make_sentences
@@ -189,6 +189,15 @@ def test_a_pattern_finds_the_lines_that_python_finds(line_end, tiny_base, tmp_pa
                 assert all(text[hit.start : hit.end] == hit.text for hit in hits)
         with pytest.raises(ValueError, match="not a regular expression"):
             index.search("(", regex=True)
+
+
+def test_a_pattern_that_would_backtrack_for_ever_is_refused(tiny_base, monkeypatch):
+    monkeypatch.setattr(patterns, "_MOST_SECONDS_PER_LINE", 0.05)
+    with Index(":memory:", tiny_base) as index:
+        index.add(["a" * 80 + "!", "b" + "a" * 80 + "!"])
+        with pytest.raises(ValueError, match="takes too long on the line 'aaa"):
+            index.search("(a|aa)+$", regex=True)
+        assert index.search("b|(a|aa)+$", regex=True, ids=1)[0].matches == [slice(0, 1)]
 
 
 def test_exact_search_gives_every_match_whatever_the_batches(tiny_base, monkeypatch):

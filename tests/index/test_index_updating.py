@@ -14,6 +14,7 @@ import pytest
 
 from sentcomp import Index
 from sentcomp.index import nearest_index
+from sentcomp.index.folders import watch
 from sentcomp.index.folders.survey import survey
 from sentcomp.index.store import blocks, coding, database, passes
 from sentcomp.index.store.entries import Kind
@@ -144,6 +145,31 @@ def test_the_newest_files_get_their_signs_first(index, coded, tmp_path, monkeypa
         os.utime(folder / name, (seconds, seconds))
     index.update(folder)
     assert coded == ["Newest.", "Middle.", "Oldest."]
+
+
+def test_watching_stores_a_change_in_the_middle_of_the_last_pass(index, tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "_MOST_PASSAGES", 1)
+    monkeypatch.setattr(coding, "PASSAGES_PER_BATCH", 1)
+    monkeypatch.setattr(watch, "_IDLE_SECONDS", -1)
+    monkeypatch.setattr(watch, "_SHRINKING_SECONDS", -1)
+    folder = write_files(tmp_path / "f", {"a": "One.", "b": "Two.", "c": "Three."})
+    index.update(folder, stop_after="meaning")
+
+    def unfinished():
+        with index.file.reading() as snapshot:
+            return sum(each.awaits == Kind.SIGNED for each in snapshot.outlines())
+
+    def ticks(*_):
+        yield False
+        assert unfinished() == 2
+        write_files(folder, {"d": "Four."})
+        yield True
+        assert index["f/d"] == "Four." and unfinished() == 2
+        yield from [False] * 3
+
+    monkeypatch.setattr(watch, "_ticks", ticks)
+    index.watch()
+    assert len(index) == 4 and not unfinished()
 
 
 def test_a_pass_may_be_stopped_or_overtaken(index, tiny_base, tmp_path, monkeypatch):

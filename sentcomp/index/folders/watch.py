@@ -10,6 +10,7 @@ from .summary import Updated, without_repeated_warnings
 
 _TICK_MILLISECONDS = 1000
 _IDLE_SECONDS = 10  # with no change, before the slow work is done
+_SHRINKING_SECONDS = 10  # at a time, so that a change need not wait for the whole pass
 _LONGEST_SILENCE = 60  # seconds; a network share tells of no changes, so it is looked at anyway
 
 
@@ -57,9 +58,9 @@ def watch(
     sources: Sequence[str],
     index_path: Path,
     update: Callable[[], Updated],
-    finish: Callable[[], None],
+    shrink_for: Callable[[float], bool] | None,
 ) -> None:
-    """Until interrupted, call `update` after each change, and `finish` once changes have ceased.
+    """Until interrupted, call `update` after each change, and shrink once changes have ceased.
 
     If either fails, that is a warning, and the watch goes on. No warning is given twice.
     """
@@ -79,7 +80,8 @@ def watch(
                         logger.info(f"{action} {name}")
                         changed_at = time.monotonic()
                 if changed_at is not None and time.monotonic() - changed_at > _IDLE_SECONDS:
-                    changed_at = None
-                    finish()
+                    idle_since, changed_at = changed_at, None  # a failure waits for a change
+                    if shrink_for and shrink_for(_SHRINKING_SECONDS):
+                        changed_at = idle_since
             except (OSError, ValueError) as error:
                 logger.warning(f"{describe_error(error)}; still watching")

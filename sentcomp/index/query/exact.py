@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import functools
 import itertools
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ...runtime.terminal import excerpt, progress
+from ...runtime.terminal import progress
 from ..store.entries import Searchable
 from ..store.index_file import IndexFile
 from ..text.passages import SHORTEST, line_end_of
@@ -20,6 +19,7 @@ from .bm25 import Matches
 from .fresh_passages import with_matches
 from .freshness import Changes
 from .hits import Hit, Run
+from .patterns import Pattern
 from .phrases import Phrase
 from .request import Request
 from .texts import Texts
@@ -36,13 +36,6 @@ class _Window(NamedTuple):
 
     passages: list[Passage]
     own: range
-
-
-def compiled(pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"{excerpt(pattern)} is not a regular expression ({error})") from None
 
 
 def find_phrase(file: IndexFile, query: str, request: Request, changes: Changes) -> list[Hit]:
@@ -71,11 +64,11 @@ def find_phrase(file: IndexFile, query: str, request: Request, changes: Changes)
 
 def find_lines(file: IndexFile, query: str, request: Request, changes: Changes) -> list[Hit]:
     """A hit for each line that has a match."""
-    pattern = compiled(query)
+    pattern = Pattern(query)
 
     def starts_in(_: object, part: Part) -> Iterator[int]:
         lines, starts = _lines(part.text, line_end_of(part.text))
-        return itertools.compress(starts, map(pattern.search, lines))
+        return itertools.compress(starts, map(pattern.first, lines))
 
     fresh = list(with_matches(changes, starts_in, file.coder.codec.sign_bytes))
     with file.reading() as snapshot:
@@ -145,19 +138,15 @@ def _lines(text: str, line_end: str) -> tuple[list[str], list[int]]:
     return [line.removesuffix("\r") for line in lines] if "\r" in text else lines, starts
 
 
-def _pattern_spans(pattern: re.Pattern[str], text: str) -> Iterator[slice]:
-    return (slice(*match.span()) for match in pattern.finditer(text))
-
-
-def _line_hits(pattern: re.Pattern[str], run: Run, _: range, context: int) -> Iterator[Hit]:
+def _line_hits(pattern: Pattern, run: Run, _: range, context: int) -> Iterator[Hit]:
     lines, starts = _lines(run.text, run.passages[0].document.line_end)
-    find_matches = functools.partial(_pattern_spans, pattern)
-    for place, match in enumerate(map(pattern.search, lines)):
+    for place, match in enumerate(map(pattern.first, lines)):
         if match:
             start, low, high = starts[place], max(place - context, 0), place + context + 1
-            own, best = slice(start, starts[place + 1]), slice(*(start + x for x in match.span()))
+            own = slice(start, starts[place + 1])
+            best = slice(start + match.start, start + match.stop)
             around = slice(starts[low], starts[min(high, len(lines))])
-            yield run.hit(own, around, best, best.start, 1.0, find_matches)
+            yield run.hit(own, around, best, best.start, 1.0, pattern.spans)
 
 
 def _batches(windows: Iterable[_Window]) -> Iterator[list[_Window]]:

@@ -11,7 +11,7 @@ import numpy as np
 from ...runtime.batches import in_batches
 from ...runtime.terminal import logger, progress
 from ..store.index_file import IndexFile
-from .exact import compiled, find_lines, find_phrase
+from .exact import find_lines, find_phrase
 from .fresh_passages import prepare
 from .freshness import Changes, Fresh, changed_files, changed_unseen, look, outdated
 from .hits import Hit, Hits, origins_of
@@ -32,7 +32,7 @@ def search(file: IndexFile, queries: list[str], request: Request) -> list[Hits]:
     """See `Index.search`."""
     is_ranked, globs = request.kind == "ranked", request.selection.globs
     for query in queries:
-        if not (compiled(query).pattern if request.kind == "regex" else query.strip()):
+        if not (query if request.kind == "regex" else query.strip()):
             raise ValueError("the query is empty; give some words to search for")
     deadline, changes = time.monotonic() + _FRESH_SECONDS, Changes({}, {})
     if request.fresh and queries:

@@ -5,7 +5,7 @@ at any time.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ from ...runtime.terminal import logger, progress
 from . import coding
 from .blocks import Member
 from .database import FORMAT_VERSION
-from .entries import Kind, Stored
+from .entries import Kind
 from .index_file import IndexFile
 
 StopAfter = Literal["words", "meaning"] | None
@@ -30,29 +30,27 @@ def check_stop_after(stop_after: object) -> None:
 
 def finish(file: IndexFile, stop_after: StopAfter = None) -> None:
     """Run the passes that are still to do."""
-    coder = file.coder
-    if file.database.format() != FORMAT_VERSION:
-        return  # an older format has no passes
-
-    def sign(members: list[Member]) -> list[Stored]:
-        return coder.sign([member.passage for member in members])
-
-    def shrink(members: list[Member]) -> list[Stored]:
-        documents = (member.document for member in members)
-        return coder.shrink(coding.grouped(documents, (member.passage for member in members)))
-
     if blocks := _waiting(file, Kind.BARE):
         _announce(file, blocks, "every file is stored, and can be found by its words")
     if blocks and stop_after != "words":
-        _run(file, blocks, Kind.BARE, "Learning meanings", sign)
+        _run(file, blocks, Kind.BARE, "Learning meanings")
     if stop_after != "words" and (blocks := _waiting(file, Kind.SIGNED)):
         _announce(file, blocks, "every passage can be found by its meaning")
         if stop_after != "meaning":
-            _run(file, blocks, Kind.SIGNED, "Shrinking", shrink)
+            _run(file, blocks, Kind.SIGNED, "Shrinking")
+
+
+def shrink_for(file: IndexFile, seconds: float) -> bool:
+    """Do about so much of the last pass, and say whether any of it may be left."""
+    deadline = time.monotonic() + seconds
+    steps = _steps(file, _waiting(file, Kind.SIGNED), Kind.SIGNED)
+    return any(time.monotonic() > deadline for _ in steps)
 
 
 def _waiting(file: IndexFile, kind: Kind) -> list[np.ndarray]:
     """The passages of each block that has any of this kind. Those with the newest files lead."""
+    if file.database.format() != FORMAT_VERSION:
+        return []  # an older format has no passes
     with file.reading() as snapshot:
         times = {number: origin.modified or 0 for number, origin in snapshot.origins.items()}
         outlines = [outline for outline in snapshot.outlines() if outline.awaits >= kind]
@@ -72,24 +70,26 @@ def _members(file: IndexFile, numbers: list[int], kind: Kind) -> list[Member]:
         ]
 
 
-def _run(
-    file: IndexFile,
-    blocks: list[np.ndarray],
-    kind: Kind,
-    title: str,
-    step: Callable[[list[Member]], list[Stored]],
-) -> None:
+def _steps(file: IndexFile, blocks: list[np.ndarray], kind: Kind) -> Iterator[int]:
+    """Take passages on from this kind, a transaction at a time. Yields how many each covered."""
+    for batch in coding.in_passage_batches(blocks, len):
+        numbers = np.concatenate(batch).tolist()
+        members = _members(file, numbers, kind)
+        old = [member.passage for member in members]
+        if kind == Kind.BARE:
+            new = file.coder.sign(old)
+        else:
+            new = file.coder.shrink(coding.grouped((each.document for each in members), old))
+        forms = zip(members, new, strict=True)
+        with file.changing() as change:
+            change.recode({member.number: (member.passage, own) for member, own in forms})
+        yield len(numbers)
+
+
+def _run(file: IndexFile, blocks: list[np.ndarray], kind: Kind, title: str) -> None:
     with progress(title, sum(map(len, blocks)), "passages") as bar:
-        for batch in coding.in_passage_batches(blocks, len):
-            numbers = np.concatenate(batch).tolist()
-            members = _members(file, numbers, kind)
-            forms = {
-                member.number: (member.passage, new)
-                for member, new in zip(members, step(members), strict=True)
-            }
-            with file.changing() as change:
-                change.recode(forms)
-            bar.update(len(numbers))
+        for count in _steps(file, blocks, kind):
+            bar.update(count)
 
 
 def _announce(file: IndexFile, blocks: list[np.ndarray], achieved: str) -> None:
