@@ -19,7 +19,7 @@ from sentcomp.codec.batching import pad
 from sentcomp.training.run.muon import MuonAndAdamW
 from sentcomp.training.vectors import row_model
 from sentcomp.training.vectors.options import VectorOptions
-from sentcomp.training.vectors.row_batches import RowBatches, Sentences
+from sentcomp.training.vectors.row_batches import RowBatches, SentencesByLength
 from sentcomp.training.vectors.row_model import RowModel
 from support.commands import flags, python
 from support.paths import ROOT
@@ -53,7 +53,9 @@ def config_for(**settings):
 
 
 def batches_for(config, **options):
-    return RowBatches(20, 0, Sentences(SPLIT, 32, 1), VectorOptions(**options), config, 3, 32)
+    return RowBatches(
+        20, 0, SentencesByLength(SPLIT, 32, 1), VectorOptions(**options), config, 3, 32
+    )
 
 
 def tensors_of(batch):

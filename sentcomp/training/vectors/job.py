@@ -32,7 +32,7 @@ from .factored import factored_model
 from .input_noise import InputNoise
 from .meaning import MeaningTargets, shared_rows
 from .options import BYTE_LEVEL_BPE, VectorOptions
-from .row_batches import RowBatches, Sentences
+from .row_batches import RowBatches, SentencesByLength
 from .row_model import RowModel
 from .trainers import FactoredTrainer, RowTrainer, VectorTrainer
 
@@ -97,7 +97,7 @@ class VectorJob(AutoencoderJob[VectorOptions]):
     def _plan_rows(self, split: Dataset, row_length: int, tokens_per_batch: int) -> None:
         options, config = self.options, self.codec.model.config
         row_length = min(row_length, config.max_position_embeddings)
-        sentences = Sentences(split, row_length, options.length_power)
+        sentences = SentencesByLength(split, row_length, options.length_power)
         rows = max(tokens_per_batch // row_length, 1)
         count = self.set_length(sentences.tokens / (rows * row_length))
         self.batches = RowBatches(

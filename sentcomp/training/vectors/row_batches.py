@@ -16,7 +16,7 @@ _TOKENS_PER_SLOT = 6  # a row of 128 holds up to 21 sentences
 _SENTENCES_FOR_COUNTS = 200_000
 
 
-class Sentences:
+class SentencesByLength:
     """A split's sentences, grouped by length. Their tokens stay on disk."""
 
     def __init__(self, split: Dataset, limit: int, power: float) -> None:
@@ -56,7 +56,7 @@ class RowBatches(Batches):
     Each batch is packed as it is drawn, so nothing has to be prepared before a run.
     """
 
-    sentences: Sentences
+    sentences: SentencesByLength
     options: VectorOptions
     config: SentCompConfig
     rows: int
