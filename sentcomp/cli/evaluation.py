@@ -12,21 +12,17 @@ from ..codec.devices import describe_hardware
 from ..data_prep.dataset import PreparedDataset, spread_evenly
 from ..data_prep.inputs import Data
 from ..data_prep.mapping import describe_left_out
-from ..evaluation import beir, guesses, record_sizes, retrieval, similarity
-from ..evaluation.guesses import guess_rows
+from ..evaluation import beir, record_sizes, retrieval, similarity
 from ..evaluation.options import CLEAN, Condition
 from ..evaluation.peer import Embed, peer_embedding
 from ..evaluation.reconstruction import scoring
 from ..evaluation.reconstruction.places import placed_sentences, skipped_files
 from ..evaluation.reconstruction.report import writing_report
 from ..evaluation.reconstruction.tables import format_scores
-from ..evaluation.record_sizes import format_sizes
-from ..evaluation.retrieval import format_retrieval
-from ..evaluation.similarity import format_pairs
 from ..runtime.batches import in_batches
 from ..runtime.output import JsonObject
 from ..runtime.provenance import provenance, recorded_command
-from ..runtime.terminal import logger, table
+from ..runtime.terminal import logger
 from ..sources.options import SplitOptions
 from .loading import sentences_of
 from .parsing import DEFAULT_TEACHER, options_from
@@ -54,8 +50,6 @@ class Evaluation:
         if self._codec.writes_records:
             self._score_records(data)
             return
-        if arguments.guesses or arguments.reference:
-            raise ValueError("--guesses and --reference are for records; add --model sentcomp-base")
         reading = options_from(SplitOptions, arguments)
         if arguments.report:
             self._score_with_report(data, reading)
@@ -96,29 +90,19 @@ class Evaluation:
         self._refuse_conditions("records")
         if arguments.report:
             raise ValueError("--report shows wrong tokens, and records have none; leave it out")
-        judge = self._teacher if arguments.guesses else None
         if isinstance(data, PreparedDataset):
             sample = record_sizes.Sample.of(data, arguments.split, arguments.limit)
         else:
             reading = options_from(SplitOptions, arguments)
             batches, _ = sentences_of(data, reading, arguments.split, arguments.limit)
             sample = record_sizes.Sample([text for batch in batches for text in batch])
-        if arguments.reference:
-            reference = record_sizes.reference_texts(PreparedDataset.require(arguments.reference))
-            sample = sample._replace(reference=reference)
         self.results |= record_sizes.score_records(self._codec, sample, arguments.seed)
-        self.reports.append(format_sizes(self.results))
-        if judge:
-            step = max(1, len(sample.texts) // arguments.guesses)
-            texts = sample.texts[::step][: arguments.guesses]
-            scores = guesses.score_guesses(self._codec, texts, judge, arguments.seed)
-            self.results["guesses"] = scores
-            self.reports.append(table(guess_rows(scores)))
+        self.reports.append(record_sizes.format_sizes(self.results))
 
     def score_pairs(self, pairs: similarity.Pairs) -> None:
         scores = similarity.score_pairs(self._codec, pairs, self._condition, self._arguments.seed)
         self.results |= scores
-        report = format_pairs(scores)
+        report = similarity.format_pairs(scores)
         if self._arguments.teacher:
             first, second = self._teacher(pairs.first), self._teacher(pairs.second)
             theirs = similarity.spearman(first, second, pairs.scores)
@@ -142,7 +126,7 @@ class Evaluation:
             name = str(folder) if data.name in sets else data.name
             sets[name] = retrieval.score_retrieval(self._codec, data, teacher, with_index)
         self.results["retrieval"] = sets
-        self.reports.append(format_retrieval(sets))
+        self.reports.append(retrieval.format_retrieval(sets))
 
     def _refuse_conditions(self, subject: str) -> None:
         if self._condition != CLEAN:

@@ -3,12 +3,10 @@
 from argparse import Namespace
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..data_prep.options import BERT_TOKENIZER
 from ..evaluation.options import Condition
 from ..runtime.output import as_private_as, check_free
-from ..runtime.terminal import logger
 from ..sources.options import SplitOptions
 from .loading import load_codec, open_sentences
 from .parsing import (
@@ -23,11 +21,6 @@ from .parsing import (
     positive,
 )
 from .printing import show
-
-if TYPE_CHECKING:
-    from ..evaluation.peer import Embed
-
-_ONNX_TEACHER = "Xenova/all-MiniLM-L6-v2"
 
 
 def add_commands(commands: Commands) -> None:
@@ -52,18 +45,9 @@ def add_commands(commands: Commands) -> None:
         "--pairs", metavar="FILE", help="rows of two sentences and a similarity score"
     )
     parser.add_argument(
-        "--guesses", type=positive, metavar="N", help="also have the teacher judge N best guesses"
-    )
-    parser.add_argument(
         "--index",
         action="store_true",
         help="also score each retrieval set through an Index, and short texts joined as notes",
-    )
-    parser.add_argument(
-        "--reference",
-        metavar="DIR",
-        help="a prepared dataset whose training text gives zstd its dictionary (default: the one "
-        "being scored, or else each half of the sources for the other)",
     )
     parser.add_argument(
         "--teacher",
@@ -101,11 +85,6 @@ def add_commands(commands: Commands) -> None:
         help="measure an Index of N passages instead, beside the teacher and FAISS",
     )
     parser.add_argument("--teacher", default=DEFAULT_TEACHER, help="default: %(default)s")
-    parser.add_argument(
-        "--onnx-teacher",
-        help=f"the teacher in int8, for ONNX Runtime (default: {_ONNX_TEACHER}, if the teacher is "
-        "the default)",
-    )
     parser.add_argument("--paper-tokenizer", default=BERT_TOKENIZER, help="default: %(default)s")
     add_json(parser)
     add_options(parser, SplitOptions)
@@ -120,9 +99,8 @@ def evaluate(arguments: Namespace) -> None:
 
     sets = {name: find_sets(name) for name in arguments.sources}
     sources = [name for name in arguments.sources if not sets[name]]
-    for flag in ("report", "guesses"):
-        if getattr(arguments, flag) and not sources:
-            raise ValueError(f"--{flag} needs sentences; name a dataset or a source")
+    if arguments.report and not sources:
+        raise ValueError("--report needs sentences; name a dataset or a source")
     if arguments.index and not any(sets.values()):
         raise ValueError("--index needs a retrieval set; name a folder in BEIR's layout")
     with ExitStack() as stack:
@@ -145,20 +123,6 @@ def evaluate(arguments: Namespace) -> None:
     show(arguments, evaluation.results, "\n\n".join(evaluation.reports))
 
 
-def _int8_teacher(arguments: Namespace, texts: list[str]) -> "Embed | None":
-    from ..evaluation.onnx_peer import onnx_embedding
-
-    if not texts or (not arguments.onnx_teacher and arguments.teacher != DEFAULT_TEACHER):
-        return None
-    try:
-        return onnx_embedding(arguments.onnx_teacher or _ONNX_TEACHER, texts)
-    except (ModuleNotFoundError, FileNotFoundError) as error:
-        if arguments.onnx_teacher:
-            raise
-        logger.warning(f"the teacher in int8 is left out: {error}")
-        return None
-
-
 def bench(arguments: Namespace) -> None:
     from ..data_prep.builtin_text import python_documentation
 
@@ -167,21 +131,12 @@ def bench(arguments: Namespace) -> None:
         reading = options_from(SplitOptions, arguments)
         batches, _ = stack.enter_context(open_sentences(names, reading, limit=arguments.limit))
         texts = [text for batch in batches for text in batch]
-    from ..evaluation.speed import models as benchmark
-    from ..evaluation.speed.index import bench_index, format_index_bench
-    from ..evaluation.speed.models import format_bench
+    from ..evaluation.speed import index, models
 
+    codec, teacher = load_codec(arguments), arguments.teacher
     if arguments.passages:
-        results = bench_index(load_codec(arguments), texts, arguments.teacher, arguments.passages)
-        show(arguments, results, format_index_bench(results))
-        return
-    codec = load_codec(arguments)
-    results = benchmark.bench(
-        codec,
-        texts,
-        arguments.teacher,
-        arguments.paper_tokenizer,
-        arguments.repeats,
-        _int8_teacher(arguments, texts) if codec.writes_records else None,
-    )
-    show(arguments, results, format_bench(results))
+        results = index.bench_index(codec, texts, teacher, arguments.passages)
+        show(arguments, results, index.format_index_bench(results))
+    else:
+        results = models.bench(codec, texts, teacher, arguments.paper_tokenizer, arguments.repeats)
+        show(arguments, results, models.format_bench(results))

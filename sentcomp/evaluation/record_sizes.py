@@ -31,12 +31,8 @@ class Sample(NamedTuple):
     def of(cls, dataset: PreparedDataset, split: str, limit: int | None) -> Self:
         """Held-out sentences, with training sentences as the reference."""
         held_out = spread_evenly(dataset.split(split).select_columns(["text", "source"]), limit)[:]
-        return cls(held_out["text"], held_out["source"], reference_texts(dataset))
-
-
-def reference_texts(dataset: PreparedDataset) -> list[str]:
-    """An even sample of the training split."""
-    return spread_evenly(dataset.split("train").select_columns("text"), _REFERENCE_TEXTS)[:]["text"]
+        training = spread_evenly(dataset.split("train").select_columns("text"), _REFERENCE_TEXTS)
+        return cls(held_out["text"], held_out["source"], training[:]["text"])
 
 
 def _fitted_sizes(name: str, fit: Callable[[list[str]], Size], sample: Sample) -> list[int]:

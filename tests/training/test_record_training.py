@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import runpy
 import signal
 
 import numpy as np
@@ -16,10 +17,12 @@ from sentence_transformers import SentenceTransformer
 from transformers import AutoModel
 
 from sentcomp import SentComp
+from sentcomp.evaluation.peer import peer_embedding
 from sentcomp.evaluation.speed import models as bench
 from sentcomp.training.records.trainer import RecordTrainer
 from support.commands import flags, python
 from support.models import CORE_ROUNDING
+from support.paths import ROOT
 from support.text import make_sentences
 
 TEXTS = make_sentences(100, seed=78)
@@ -196,12 +199,12 @@ def test_roundtrip_calls_a_guess_a_guess(sentcomp, causal_run):
 
 
 def test_evaluate_counts_whole_bytes_beside_peers_and_controls(
-    sentcomp, causal_run, tiny_base, tiny_teacher, tmp_path
+    sentcomp, causal_run, tiny_base, tmp_path
 ):
     import brotli
 
     (tmp_path / "a.txt").write_text("\n".join(TEXTS))
-    options = flags(model=causal_run, layout="sentences", guesses=8, teacher=tiny_teacher)
+    options = flags(model=causal_run, layout="sentences")
     scores = json.loads(sentcomp("evaluate", tmp_path / "a.txt", *options, "--json").out)
     sizes = scores["bytes"]
     assert sizes["record"] == pytest.approx(len(b"".join(tiny_base.to_bytes(TEXTS))) / 100)
@@ -211,7 +214,12 @@ def test_evaluate_counts_whole_bytes_beside_peers_and_controls(
     # 8 words on average, each one of 38, is 5.2 bytes.
     assert 5.2 < sizes["text_alone"] < sizes["unigram"] < sizes["zstd_dictionary"] < sizes["ppmd"]
     assert sizes["text_alone"] < sizes["random_alone"]
-    assert scores["guesses"]["single"] > scores["guesses"]["single_control"]
+
+
+def test_a_guess_is_nearer_its_own_text_than_others(tiny_base, tiny_teacher):
+    score_guesses = runpy.run_path(ROOT / "scripts/score_guesses.py")["score_guesses"]
+    scores = score_guesses(tiny_base, TEXTS[::12][:8], peer_embedding(str(tiny_teacher)), seed=0)
+    assert scores["single"] > scores["single_control"]
 
 
 def test_bench_times_records_beside_the_teacher(

@@ -16,8 +16,9 @@ from ...data_prep.tokenization import load_tokenizer
 from ...modeling_sentcomp import SentCompForReconstruction
 from ...records.engine import NUMPY, kernel_in_use
 from ...runtime.output import JsonObject
-from ...runtime.terminal import progress, table
-from ..peer import Embed, load_embedder
+from ...runtime.terminal import logger, progress, table
+from ..onnx_peer import onnx_embedding
+from ..peer import load_embedder
 from .peak import multiply_adds, peak_rate, peak_rows
 
 PAPER_BEST_SHAPE = {
@@ -26,6 +27,7 @@ PAPER_BEST_SHAPE = {
     "num_hidden_layers": 3,
     "multiplier": 4,
 }
+_IN_INT8 = {"sentence-transformers/all-MiniLM-L6-v2": "Xenova/all-MiniLM-L6-v2"}  # as ONNX
 _ROUND_TRIP_SHARE = 8  # the paper's shape is slow, so round trips use every eighth sentence
 _LEAST_SECONDS = 1.0  # a fast model repeats its work for at least this long
 
@@ -147,7 +149,6 @@ def bench(
     teacher: str,
     paper_tokenizer: str,
     repeats: int,
-    int8_teacher: Embed | None = None,
 ) -> JsonObject:
     """Time the model and its peers on the same sentences.
 
@@ -157,7 +158,6 @@ def bench(
         teacher: a sentence-transformers model, to compare encoding with.
         paper_tokenizer: the tokenizer for the paper's shape, to compare round trips with.
         repeats: how many turns each gets.
-        int8_teacher: one more peer, for a model that writes records.
 
     Returns:
         The hardware, and a `Comparison` for each job: `round_trip` and `encode`, or for a model
@@ -184,8 +184,11 @@ def bench(
     }
     if codec.writes_records:
         jobs = _record_jobs(codec, texts)
-        if int8_teacher:
-            teachers["int8"] = int8_teacher
+        try:
+            if teacher in _IN_INT8:
+                teachers["int8"] = onnx_embedding(_IN_INT8[teacher], texts)
+        except (ModuleNotFoundError, FileNotFoundError) as error:
+            logger.warning(f"the teacher in int8 is left out: {error}")
         results["kernel"] = kernel_in_use()
         results |= _compare("Timing", jobs, teachers, texts, repeats)
         if kernel_in_use() != NUMPY and device.type == "cpu":

@@ -1,10 +1,21 @@
-"""How near a best guess comes in meaning, as judged by another model."""
+"""How near a record model's best guess comes in meaning, as judged by its teacher.
+
+Usage: python scripts/score_guesses.py DATASET > results/base-guesses.json
+"""
+
+import json
+import sys
 
 import numpy as np
 
-from ..codec import SentComp
-from ..runtime.output import JsonObject
-from .peer import Embed
+from sentcomp import SentComp
+from sentcomp.cli.parsing import DEFAULT_TEACHER
+from sentcomp.data_prep.dataset import PreparedDataset, spread_evenly
+from sentcomp.evaluation.peer import Embed, peer_embedding
+from sentcomp.runtime.output import JsonObject
+from sentcomp.runtime.provenance import provenance, recorded_command
+
+SENTENCES, SEED = 60, 0
 
 
 def _mean_cosine(first: np.ndarray, second: np.ndarray) -> float:
@@ -38,8 +49,16 @@ def score_guesses(codec: SentComp, texts: list[str], judge: Embed, seed: int) ->
     return results
 
 
-def guess_rows(scores: JsonObject) -> list[list[str]]:
-    """The results of `score_guesses`."""
-    names = {"single": "From a text's vector", "midpoint": "From the midpoint of two"}
-    rows = [[x, f"{scores[k]:.2f}", f"{scores[f'{k}_control']:.2f}"] for k, x in names.items()]
-    return [["Best guesses", "The teacher's cosine", "Control: with other texts"], *rows]
+def main(data: str) -> None:
+    texts = spread_evenly(PreparedDataset.require(data).split("test"), SENTENCES)[:]["text"]
+    codec = SentComp.from_pretrained("sentcomp-base")
+    results = {
+        **provenance(recorded_command("python scripts/score_guesses.py", [data]), SEED),
+        "weights": codec.tokens.fingerprint,
+        "guesses": score_guesses(codec, texts, peer_embedding(DEFAULT_TEACHER), SEED),
+    }
+    print(json.dumps(results, indent=2))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
