@@ -63,7 +63,9 @@ class AutoencoderOptions(CommonOptions):
     free_on_resume = (*CommonOptions.free_on_resume, "pairs", "trust_remote_code")
 
     model: str | None = option(None, "a checkpoint to fine-tune, such as sentcomp-small")
-    trust_remote_code: bool = option(False, "run the code of --model's own design, if it has one")
+    trust_remote_code: bool = option(
+        False, "run the code of --model's own design, if it has one", action="store_true"
+    )
     pairs: str | None = option(None, "a file of scored sentence pairs to test on at the end")
     teacher: str | None = option(None, "a sentence-transformers model to distil meaning from")
     teacher_sentences: int = option(100_000, "most sentences to ask the teacher about")
