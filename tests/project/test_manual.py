@@ -105,7 +105,7 @@ def test_a_filtered_search_prints_what_its_comment_says(page, capsys):
 def test_the_indexing_example_runs(tmp_path):
     write_files(tmp_path / "notes", {"a.txt": "A dog.", "b.log": "Started."})
     exec(example("docs/indexing.md", "update"), {})
-    restored = {path.name for path in (tmp_path / "restored").rglob("*.*")}
+    restored = {path.name for path in (tmp_path / "copy").rglob("*.*")}
     assert restored == {"a.txt", "records.jsonl"}
 
 
