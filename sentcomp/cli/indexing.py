@@ -1,6 +1,7 @@
 """The command that makes an index, and brings it up to date."""
 
 from argparse import BooleanOptionalAction, Namespace
+from contextlib import suppress
 from pathlib import Path
 
 from ..runtime.terminal import logger, printable
@@ -105,4 +106,5 @@ def index(arguments: Namespace) -> None:
             f"{out} holds {len(opened):,} in {out.stat().st_size:,} bytes"
         )
         if arguments.watch:
-            opened.watch(arguments.stop_after)
+            with suppress(KeyboardInterrupt):  # which is how a watch is meant to end
+                opened.watch(arguments.stop_after)

@@ -157,4 +157,4 @@ def test_watching_follows_a_folder_and_a_file_that_is_replaced(base, tmp_path):
                 assert comes_to_hold({"f/new/b.txt": f"{text}!", "alone.txt": text})
         finally:
             watcher.send_signal(signal.SIGINT)
-        assert b"Traceback" not in watcher.communicate(timeout=120)[1]
+        assert b"rror" not in watcher.communicate(timeout=120)[1] and watcher.returncode == 0
