@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from sentcomp.runtime.output import JsonObject
+
 from .results import Rows, load
 
 _SOURCES = {"sms": "Text messages", "reviews": "Reviews", "posts": "Posts"}
@@ -22,7 +24,7 @@ def base_sizes() -> Rows:
     parts = [by_source["wikipedia"], by_source["books"]]
     counts = [part["sentences"] for part in parts]
     sizes = {key: np.average([x["bytes"][key] for x in parts], weights=counts) for key in _CODES}
-    columns = {"Our corpus": {"sentences": sum(counts), "bytes": sizes}}
+    columns: dict[str, JsonObject] = {"Our corpus": {"sentences": sum(counts), "bytes": sizes}}
     columns |= {title: load(f"base-{name}") for name, title in _SOURCES.items()}
     rows = [["Mean bytes", *(f"{name} ({x['sentences']:,})" for name, x in columns.items())]]
     for key, name in _CODES.items():
