@@ -37,7 +37,8 @@ _CAPITAL = re.compile("[A-Z](?:(?<=[a-z].)|(?<=[A-Z0-9].)(?=[a-z]{2}))")  # that
 _LETTERS = re.compile(r"[^\W_]+")
 _UMLAUT = re.compile("[äöüøåÄÖÜØÅ\u0308]")
 _SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa", "\u0308": "e"})
-_CACHED_WORDS, _CACHED_CHUNKS, _LONGEST_CACHED = 2**16, 2**17, 32
+_CACHED_WORDS, _CACHED_CHUNKS = 2**16, 2**17
+_LONGEST_CACHED, _MOST_CACHED_TERMS = 32, 4  # a chunk with more, as of Chinese, seldom recurs
 
 _stemmer = Stemmer.Stemmer("porter", 0)
 
@@ -140,10 +141,10 @@ def _hash(text: str) -> int:
 
 @functools.lru_cache(_CACHED_WORDS)
 def _term(word: str) -> int:
-    stem, own = _stemmer.stemWord(word) if _is_english(word) else word, _hash(word)
-    return (
-        own if stem == word else _hash(stem)
-    ) >> 32 - STEM_BITS << FORM_BITS | own % 2**FORM_BITS
+    stem = _stemmer.stemWord(word) if _is_english(word) else word
+    word_hash = _hash(word)
+    stem_hash = word_hash if stem == word else _hash(stem)
+    return stem_hash >> (32 - STEM_BITS) << FORM_BITS | word_hash % 2**FORM_BITS
 
 
 def _is_code(span: str) -> bool:
@@ -225,7 +226,7 @@ class _ChunkTerms(dict[str, tuple[int, ...]]):
             found = () if word in STOP_WORDS else (_term(word),)
         if len(self) >= _CACHED_CHUNKS:
             self.clear()
-        if len(chunk) <= _LONGEST_CACHED:
+        if len(chunk) <= _LONGEST_CACHED and len(found) <= _MOST_CACHED_TERMS:
             self[chunk] = found
         return found
 
