@@ -26,7 +26,7 @@ from sentcomp.runtime.output import JsonObject
 from sentcomp.runtime.provenance import provenance, recorded_command
 from sentcomp.runtime.terminal import progress
 
-RELEASE, PEER = "7699664", "Xenova/all-MiniLM-L6-v2"
+RELEASE = "7699664"
 FILES, CHARACTERS, TURNS, FILES_FOR_PEER = 1000, 5000, 2, 40
 PHRASE = "of the"
 QUERIES = [
@@ -135,14 +135,15 @@ def against_peer(notes: Path) -> JsonObject:
     It imports late and comes last, for a child's peak memory starts from its parent's.
     """
     from sentcomp import SentComp
-    from sentcomp.evaluation.onnx_peer import onnx_embedding
+    from sentcomp.evaluation.onnx_peer import INT8_MINILM, onnx_embedding
     from sentcomp.index.text.cutting import Landmarks, cut
     from sentcomp.records.engine import kernel_in_use
 
     files = [notes / f"{number}.txt" for number in range(FILES_FOR_PEER)]
     texts = [each.text for path in files for each in cut(path.read_text("utf-8"), Landmarks())]
     codec = SentComp.from_pretrained("sentcomp-base").records
-    jobs = {"ours": lambda x: codec.signs(x, roughly=True), "peer": onnx_embedding(PEER, texts)}
+    peer = onnx_embedding(INT8_MINILM, texts)
+    jobs = {"ours": lambda x: codec.signs(x, roughly=True), "peer": peer}
     rates: dict[str, list[float]] = {name: [] for name in jobs}
     for _, (name, job) in itertools.product(range(5), jobs.items()):
         started = time.perf_counter()

@@ -15,6 +15,8 @@ from ..runtime.hardware import thread_count
 from ..runtime.terminal import first_line
 from .peer import Embed
 
+INT8_MINILM = "Xenova/all-MiniLM-L6-v2"
+
 _MOST_TOKENS = 256  # as in the teacher's own settings
 _TOKENS_PER_BATCH = (64, 256, 1024)  # the fastest of these is used
 _TRIAL_TEXTS = 128

@@ -173,6 +173,7 @@ int64_t counts_by_polynomial(const float* __restrict logits, int count, float to
   int32_t total = 0;  // there are at most kMostPositions
   for (int i = 0; i < count; ++i) {
     const float exponent = capped_magnitude(top - logits[i], 20.0f) * -1.44269504f;
+    // As `rounded`, but in 32 bits, so that the vector code need not pack and unpack it.
     const int32_t whole = same_bits<int32_t>(exponent + kRounder) - same_bits<int32_t>(kRounder);
     const float rest = exponent - static_cast<float>(whole);
     float series = 0.00133335581f * rest + 0.00961812911f;

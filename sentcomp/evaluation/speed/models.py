@@ -17,7 +17,7 @@ from ...modeling_sentcomp import SentCompForReconstruction
 from ...records.engine import NUMPY, kernel_in_use
 from ...runtime.output import JsonObject
 from ...runtime.terminal import logger, progress, table
-from ..onnx_peer import onnx_embedding
+from ..onnx_peer import INT8_MINILM, onnx_embedding
 from ..peer import load_embedder
 from .peak import multiply_adds, peak_rate, peak_rows
 
@@ -27,7 +27,7 @@ PAPER_BEST_SHAPE = {
     "num_hidden_layers": 3,
     "multiplier": 4,
 }
-_IN_INT8 = {"sentence-transformers/all-MiniLM-L6-v2": "Xenova/all-MiniLM-L6-v2"}  # as ONNX
+_IN_INT8 = {"sentence-transformers/all-MiniLM-L6-v2": INT8_MINILM}  # as ONNX
 _ROUND_TRIP_SHARE = 8  # the paper's shape is slow, so round trips use every eighth sentence
 _LEAST_SECONDS = 1.0  # a fast model repeats its work for at least this long
 

@@ -3,19 +3,21 @@
 import re
 import string
 
+_FULL_LINE = 60  # the fewest characters in a line of base64, but for its last
+
 # Each pattern starts only at the start of a run, and gives nothing back, so the time is linear.
 _DATA_URI = re.compile(r";base64,([A-Za-z0-9+/%]{16,}+={0,2})")
 # A line may end in a real line break, or in one that JSON has escaped.
 _BREAK = r"""(?:[ \t]*+\r?\n|(?:\\r)?\\n(?:",\r?\n *+")?)[ \t>]*+"""
 _RUN = re.compile(
     r"(?<![A-Za-z0-9+/_-])"
-    rf"[A-Za-z0-9+/_-]{{60,}}+(?:{_BREAK}[A-Za-z0-9+/]{{60,}}+)*+"
+    rf"[A-Za-z0-9+/_-]{{{_FULL_LINE},}}+(?:{_BREAK}[A-Za-z0-9+/]{{{_FULL_LINE},}}+)*+"
     rf"(?:{_BREAK}(?P<tail>[A-Za-z0-9+/]++={{0,2}}+)(?![^\r\n\\\"'<)])|={{0,2}})"
 )
 _WORD = re.compile(r"[A-Z]?[a-z]{4,}")
 _HEX = re.compile(r"[0-9A-Fa-f]{32,}")
 _FILLER = re.compile(r"[-_/+]{3,}")
-_LINE = re.compile(r"[A-Za-z0-9+/_-]{60,}")
+_LINE = re.compile(rf"[A-Za-z0-9+/_-]{{{_FULL_LINE},}}")
 # Turning these into one letter shows in a tenth of the time whether `_RUN` can match.
 _AS_X = bytes.maketrans(f"{string.ascii_letters}{string.digits}+/_-".encode(), b"x" * 66)
 _SHORTEST = 120  # a SHA-512 digest has 88 characters, and is something that people look for
@@ -29,7 +31,7 @@ def base64_spans(text: str) -> list[tuple[int, int]]:
     These are the content of data URIs, the blocks of mail and PEM files, and other long runs.
     """
     found = [match.span(1) for match in _DATA_URI.finditer(text)]
-    has_run = b"x" * 60 in text.encode("ascii", "replace").translate(_AS_X)
+    has_run = b"x" * _FULL_LINE in text.encode("ascii", "replace").translate(_AS_X)
     for run in _RUN.finditer(text) if has_run else ():
         start, end = run.span()
         if run["tail"] and not _is_last_line(run["tail"]):
