@@ -29,7 +29,7 @@ _BUILT_IN: dict[str, type[Design]] = {
     "causal": CausalAutoencoder,
 }
 _REGISTERED: dict[str, type[Design]] = {}
-_SAVED_MODULE = "custom_design"  # a fixed name, because a script's own may not be importable
+SAVED_MODULE = "custom_design"  # a fixed name, because a script's own may not be importable
 _AUTO_MAP_KEY = "SentCompDesign"
 
 
@@ -86,7 +86,7 @@ def save_design(design: Design, folder: Path) -> None:
     config.auto_map = dict(getattr(config, "auto_map", None) or {})
     config.auto_map.pop(_AUTO_MAP_KEY, None)
     if files:
-        config.auto_map[_AUTO_MAP_KEY] = f"{_SAVED_MODULE}.{type(design).__name__}"
+        config.auto_map[_AUTO_MAP_KEY] = f"{SAVED_MODULE}.{type(design).__name__}"
         folder.mkdir(parents=True, exist_ok=True)
         for name, source in files.items():
             (folder / name).write_bytes(source)
@@ -108,7 +108,7 @@ def load_design(
         _REGISTERED[name] = get_class_from_dynamic_module(reference, location, **hub_options)
     elif reference and name not in _BUILT_IN | _REGISTERED:
         raise ValueError(
-            f"{location} has a design of its own, {name!r}; read its {_SAVED_MODULE}.py, and pass "
+            f"{location} has a design of its own, {name!r}; read its {SAVED_MODULE}.py, and pass "
             "trust_remote_code=True to run that"
         )
 
@@ -120,9 +120,9 @@ def _source_files(design: type[Design]) -> dict[str, bytes]:
         return {}
     source = path.read_bytes()
     if design.__module__ == "__main__":
-        return {f"{_SAVED_MODULE}.py": _definitions(source, design.__name__).encode()}
+        return {f"{SAVED_MODULE}.py": _definitions(source, design.__name__).encode()}
     siblings = map(Path, get_relative_import_files(path))
-    return {f"{_SAVED_MODULE}.py": source} | {x.name: x.read_bytes() for x in siblings}
+    return {f"{SAVED_MODULE}.py": source} | {x.name: x.read_bytes() for x in siblings}
 
 
 def _definitions(script: bytes, name: str) -> str:

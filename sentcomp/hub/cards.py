@@ -21,6 +21,7 @@ from ..evaluation.reconstruction.tables import (
     start_label,
 )
 from ..evaluation.record_sizes import size_rows, source_rows
+from ..modeling_registry import SAVED_MODULE
 from ..runtime.output import JsonObject
 from ..runtime.terminal import printable
 
@@ -164,7 +165,7 @@ def card_plot(results: JsonObject) -> "Figure":
 
 def write_model_card(results: JsonObject | None, folder: Path, name: str, traits: Traits) -> None:
     """The model's own files must be in the folder already."""
-    traits = traits._replace(has_own_design=(folder / "custom_design.py").exists())
+    traits = traits._replace(has_own_design=(folder / f"{SAVED_MODULE}.py").exists())
     (folder / "README.md").write_text(model_card(results, name, traits), "utf-8")
     if results and not traits.writes_records:
         card_plot(results).savefig(folder / PLOT)
