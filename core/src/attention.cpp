@@ -2,18 +2,21 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 namespace sentcomp {
 namespace {
 
-void times(const Kernels& kernels, const Panels<int8_t>& panels, const Quantized& inputs,
+constexpr int kQueriesAtOnce = 24;  // few enough that their scores stay in the nearest cache
+
+void times(const Kernels& kernels, const Panels<int8_t>& panels, const Inputs& inputs,
            Rows<float>& outputs) {
-  kernels.times_int8(panels, inputs.all(), {outputs[0], outputs.stride()});
+  kernels.times_int8(panels, inputs, {outputs[0], outputs.stride()});
 }
 
-void times(const Kernels& kernels, const Panels<int16_t>& panels, const Quantized& inputs,
+void times(const Kernels& kernels, const Panels<int16_t>& panels, const Inputs& inputs,
            Rows<float>& outputs) {
-  kernels.times_int16(panels, inputs.all(), {outputs[0], outputs.stride()});
+  kernels.times_int16(panels, inputs, {outputs[0], outputs.stride()});
 }
 
 }  // namespace
@@ -30,92 +33,111 @@ Attention::Attention(const Kernels& kernels, const Precision& precision, int hea
       ones_(padded(head_size), 1.0f),
       zeros_(std::max(padded(head_size), kMostPositions), 0.0f) {}
 
-// The head's numbers start at `column`, and it holds `positions` before these rows.
+// The head holds `positions` before these rows.
 template <typename Number>
-void Attention::remember(Range rows, int column, int positions, HeadMemory<Number>& head,
-                         AttentionScratch& scratch) const {
+void Attention::remember(Range rows, int positions, HeadMemory<Number>& head,
+                         const AttentionScratch& scratch) const {
   if (const int room = padded(positions + rows.count); room > count_of(head.key_scales)) {
     head.keys.resize(panels_for(room) * key_panel_stride_);
     head.values.resize(tiles_for(room) * value_tile_stride_);
     head.key_scales.resize(room);
     head.value_scales.resize(room);
   }
+  const Inputs keys = scratch.head_keys.part(rows.first, rows.count);
+  const Inputs values = scratch.head_values.part(rows.first, rows.count);
+  std::copy_n(keys.scales, rows.count, &head.key_scales[positions]);
+  std::copy_n(values.scales, rows.count, &head.value_scales[positions]);
   const int size = head_size_;
-  int16_t* __restrict numbers = scratch.numbers.data();
   for (int row = 0; row < rows.count; ++row) {
     const int position = positions + row;
-    const float* key = scratch.keys[rows.first + row] + column;
-    head.key_scales[position] = kernels_.quantize(key, size, precision_.key_levels, numbers);
-    Number* key_row =
+    const int16_t* __restrict key = keys.numbers + row * keys.stride;
+    Number* __restrict key_row =
         &head.keys[position / kPanelRows * key_panel_stride_ + position % kPanelRows * 2];
     for (int tile = 0; tile < tiles_for(size); ++tile) {
-      key_row[tile * kTileSize] = static_cast<Number>(numbers[2 * tile]);
-      key_row[tile * kTileSize + 1] = static_cast<Number>(numbers[2 * tile + 1]);
+      const Number pair[] = {static_cast<Number>(key[2 * tile]),
+                             static_cast<Number>(key[2 * tile + 1])};
+      std::memcpy(key_row + tile * kTileSize, pair, sizeof pair);
     }
 
-    const float* value = scratch.values[rows.first + row] + column;
-    head.value_scales[position] = kernels_.quantize(value, size, precision_.value_levels, numbers);
-    Number* value_column = &head.values[position / 2 * value_tile_stride_ + position % 2];
-    for (int i = 0; i < size; ++i) value_column[2 * i] = static_cast<Number>(numbers[i]);
+    // Writing both numbers of each pair lets the compiler use whole vectors.
+    const int16_t* __restrict value = values.numbers + row * values.stride;
+    Number* __restrict pairs = &head.values[position / 2 * value_tile_stride_];
+    const Number keep_first = position % 2 ? -1 : 0;
+    for (int i = 0; i < size; ++i) {
+      const auto number = static_cast<Number>(value[i]);
+      pairs[2 * i] = (pairs[2 * i] & keep_first) | (number & ~keep_first);
+      pairs[2 * i + 1] = number;
+    }
   }
 }
 
+// If attention is causal, the rows are the queries of the last of the positions.
 template <typename Number>
 void Attention::attend(Range rows, int column, int positions, const HeadMemory<Number>& head,
                        AttentionScratch& scratch) const {
-  const int size = head_size_;
-  const auto factor = static_cast<float>(1 / std::sqrt(size));
-  Quantized& queries = scratch.head_queries;
-  for (int row = 0; row < rows.count; ++row) {
-    const float* query = scratch.queries[rows.first + row] + column;
-    for (int i = 0; i < size; ++i) scratch.query[i] = query[i] * factor;
-    queries.scales[row] = kernels_.quantize(scratch.query.data(), size, precision_.query_levels,
-                                            queries.numbers[row]);
-  }
-  const Panels<Number> keys{
-      head.keys.data(), head.key_scales.data(), zeros_.data(), panels_for(positions),
-      tiles_for(size),  key_panel_stride_,      kTileSize};
-  times(kernels_, keys, queries, scratch.scores);
+  for (int done = 0; done < rows.count; done += kQueriesAtOnce) {
+    const int first = rows.first + done, count = std::min(kQueriesAtOnce, rows.count - done);
+    const int first_seen = is_causal_ ? positions - rows.count + done + 1 : positions;
+    const int seen = std::min(first_seen + count - 1, positions);
 
-  for (int row = 0; row < rows.count; ++row) {
-    const int seen = is_causal_ ? positions - rows.count + row + 1 : positions;
-    int16_t* weights = scratch.weights.numbers[row];
-    scratch.weights.scales[row] = kernels_.attention_weights(
-        precision_.softmax, scratch.scores[row], head.value_scales.data(), seen,
-        precision_.weight_levels, weights);
-    std::fill(weights + padded(seen), weights + padded(positions), 0);
-  }
-  const Panels<Number> values{head.values.data(), ones_.data(),         zeros_.data(),
-                              panels_for(size),   tiles_for(positions), kTileSize,
-                              value_tile_stride_};
-  times(kernels_, values, scratch.weights, scratch.head_mixed);
-  for (int row = 0; row < rows.count; ++row) {
-    std::copy_n(scratch.head_mixed[row], size, scratch.mixed[rows.first + row] + column);
+    const Panels<Number> keys{head.keys.data(), head.key_scales.data(), zeros_.data(),
+                              panels_for(seen), tiles_for(head_size_),  key_panel_stride_,
+                              kTileSize};
+    Rows<float>& scores = scratch.scores;
+    scores.reshape(count, seen);
+    times(kernels_, keys, scratch.head_queries.part(first, count), scores);
+    kernels_.attention_weights(precision_.softmax, {scores[0], scores.stride(), first_seen, seen},
+                               head.value_scales.data(), precision_.weight_levels,
+                               scratch.weights.reshape(count, seen));
+
+    const Panels<Number> values{head.values.data(),     ones_.data(),    zeros_.data(),
+                                panels_for(head_size_), tiles_for(seen), kTileSize,
+                                value_tile_stride_};
+    scratch.head_mixed.reshape(count, head_size_);
+    times(kernels_, values, scratch.weights.all(), scratch.head_mixed);
+    for (int row = 0; row < count; ++row) {
+      std::copy_n(scratch.head_mixed[row], head_size_, scratch.mixed[first + row] + column);
+    }
   }
 }
 
-void Attention::apply(Range new_rows, Range query_rows, Memory& memory,
+void Attention::apply(const std::vector<Run>& runs, bool leading_only,
                       AttentionScratch& scratch) const {
-  const int positions = memory.positions + new_rows.count;
-  scratch.numbers.assign(padded(head_size_), 0);  // an odd size ends in half a tile
-  scratch.query.resize(head_size_);
-  scratch.head_queries.reshape(query_rows.count, head_size_);
-  scratch.scores.reshape(query_rows.count, positions);
-  scratch.weights.reshape(query_rows.count, positions);
-  scratch.head_mixed.reshape(query_rows.count, head_size_);
-  const auto apply_heads = [&](auto& heads) {
-    heads.resize(heads_);
-    for (int head = 0; head < heads_; ++head) {
-      remember(new_rows, head * head_size_, memory.positions, heads[head], scratch);
-      attend(query_rows, head * head_size_, positions, heads[head], scratch);
-    }
-  };
-  if (std::max(precision_.key_levels, precision_.value_levels) <= INT8_MAX) {
-    apply_heads(memory.narrow_heads);
-  } else {
-    apply_heads(memory.wide_heads);
+  const int size = head_size_, width = heads_ * size;
+  const auto factor = static_cast<float>(1 / std::sqrt(size));
+  for (int row = 0; row < scratch.queries.count(); ++row) {
+    float* query = scratch.queries[row];
+    for (int i = 0; i < width; ++i) query[i] *= factor;
   }
-  memory.positions = positions;
+  scratch.mixed.reshape(scratch.queries.count(), width);
+
+  for (int head = 0; head < heads_; ++head) {
+    // An odd size ends in half a tile. Nothing writes to the other half, so that stays zero.
+    const auto round = [&](const Rows<float>& rows, int levels, Quantized& rounded) {
+      kernels_.quantize({rows[0] + head * size, size, rows.stride()}, levels,
+                        rounded.reshape(rows.count(), size));
+    };
+    round(scratch.queries, precision_.query_levels, scratch.head_queries);
+    round(scratch.keys, precision_.key_levels, scratch.head_keys);
+    round(scratch.values, precision_.value_levels, scratch.head_values);
+
+    Range keys{0, 0}, queries{0, 0};
+    for (const Run& run : runs) {
+      keys = {keys.first + keys.count, run.rows};
+      queries = {queries.first + queries.count, leading_only ? 1 : run.rows};
+      const auto apply_to = [&](auto& heads) {
+        heads.resize(heads_);
+        remember(keys, run.memory->positions, heads[head], scratch);
+        attend(queries, head * size, run.memory->positions + run.rows, heads[head], scratch);
+      };
+      if (std::max(precision_.key_levels, precision_.value_levels) <= INT8_MAX) {
+        apply_to(run.memory->narrow_heads);
+      } else {
+        apply_to(run.memory->wide_heads);
+      }
+    }
+  }
+  for (const Run& run : runs) run.memory->positions += run.rows;
 }
 
 }  // namespace sentcomp

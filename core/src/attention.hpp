@@ -25,8 +25,10 @@ struct Memory {
   int positions = 0;
 };
 
-struct Range {
-  int first, count;
+// One text's consecutive rows in a batch.
+struct Run {
+  Memory* memory;
+  int rows;
 };
 
 // One thread's working space.
@@ -34,10 +36,8 @@ struct AttentionScratch {
   Rows<float> queries, keys, values;  // the input, for a whole batch and all heads
   Rows<float> mixed;                  // the output, likewise
 
-  Quantized head_queries, weights;
+  Quantized head_queries, head_keys, head_values, weights;
   Rows<float> scores, head_mixed;
-  Buffer<float> query;
-  Buffer<int16_t> numbers;
 };
 
 class Attention {
@@ -45,14 +45,18 @@ class Attention {
   Attention(const Kernels& kernels, const Precision& precision, int heads, int head_size,
             bool is_causal);
 
-  // Adds a text's new keys and values to its memory, and then mixes the values for its queries.
-  // If attention is causal, those are the queries of the latest positions.
-  void apply(Range new_rows, Range query_rows, Memory& memory, AttentionScratch& scratch) const;
+  // Adds each text's new keys and values to its memory, and then mixes the values for its queries.
+  // There is a query for each row or, with `leading_only`, for each text.
+  void apply(const std::vector<Run>& runs, bool leading_only, AttentionScratch& scratch) const;
 
  private:
+  struct Range {
+    int first, count;
+  };
+
   template <typename Number>
-  void remember(Range rows, int column, int positions, HeadMemory<Number>& head,
-                AttentionScratch& scratch) const;
+  void remember(Range rows, int positions, HeadMemory<Number>& head,
+                const AttentionScratch& scratch) const;
   template <typename Number>
   void attend(Range rows, int column, int positions, const HeadMemory<Number>& head,
               AttentionScratch& scratch) const;

@@ -7,17 +7,12 @@ namespace {
 
 constexpr float kRowScale = 1.0f / 16, kTotalScale = 1.0f / 4;
 
-LayerSettings layer_settings(const Table& positions, int heads) {
+LayerSettings layer_settings(const Table& positions, int heads, const Product& product) {
   const int width = positions.columns;
   require(heads > 0 && width % heads == 0, "the decoder's heads do not divide its width");
   require(positions.rows <= kMostPositions, "the decoder has too many positions");
-  return {width,
-          heads,
-          true,
-          decoder_precision(width / heads, positions.rows),
-          Activation::relu,
-          0.0,
-          InputType::int16};
+  return {width, heads,  true, decoder_precision(width / heads, positions.rows), Activation::relu,
+          0.0,   product};
 }
 
 Table common_rows(const Table& symbols, int common, int block_size) {
@@ -38,21 +33,24 @@ Decoder::Decoder(const Kernels& kernels, const Weights& weights, int heads, int 
       form_bias_(weights.table("form_bias", symbols_.rows, form_table_.rows)),
       row_size_(symbols_.columns),
       width_(position_table_.columns),
-      signs_up_(kernels, weights, "signs_up", kAnySize, kAnySize),
-      signs_down_(kernels, weights, "signs_down", row_size_ + width_, signs_up_.rows()),
-      signs_linear_(kernels, weights, "signs_linear", row_size_ + width_, signs_up_.columns()),
-      row_projection_(kernels, weights, "row_projection", width_, row_size_),
-      total_projection_(kernels, weights, "total_projection", width_ + row_size_, row_size_),
-      layers_(Layer::load_stack(kernels, weights, layer_settings(position_table_, heads))),
-      form_projection_(kernels, weights, "form_projection", kAnySize, row_size_),
-      form_output_(kernels, weights, "form_output", form_table_.rows, form_projection_.rows()),
-      output_(kernels, weights, "output", row_size_ + form_projection_.rows(), width_),
-      common_(kernels, common_rows(symbols_, common, block_size)),
-      block_table_(kernels, weights, "block_table", (symbols_.rows - common) / block_size,
+      signs_up_(kernels.exact, weights, "signs_up", kAnySize, kAnySize),
+      signs_down_(kernels.exact, weights, "signs_down", row_size_ + width_, signs_up_.rows()),
+      signs_linear_(kernels.exact, weights, "signs_linear", row_size_ + width_,
+                    signs_up_.columns()),
+      row_projection_(kernels.exact, weights, "row_projection", width_, row_size_),
+      total_projection_(kernels.exact, weights, "total_projection", width_ + row_size_, row_size_),
+      layers_(Layer::load_stack(kernels, weights,
+                                layer_settings(position_table_, heads, kernels.exact))),
+      form_projection_(kernels.exact, weights, "form_projection", kAnySize, row_size_),
+      form_output_(kernels.exact, weights, "form_output", form_table_.rows,
+                   form_projection_.rows()),
+      output_(kernels.exact, weights, "output", row_size_ + form_projection_.rows(), width_),
+      common_(kernels.exact, common_rows(symbols_, common, block_size)),
+      block_table_(kernels.exact, weights, "block_table", (symbols_.rows - common) / block_size,
                    row_size_) {
   require(sign_count() % 8 == 0, "the signs do not fill whole bytes");
   for (int first = common; first < slots(); first += block_size) {
-    blocks_.emplace_back(kernels, symbols_.part(first, block_size));
+    blocks_.emplace_back(kernels.exact, symbols_.part(first, block_size));
   }
   const float* bias = weights.floats("symbol_bias", slots());
   bias_with_signs_ = bias_without_signs_ = {bias, bias + slots()};
@@ -63,8 +61,12 @@ Decoder::Decoder(const Kernels& kernels, const Weights& weights, int heads, int 
   without_signs_ = Predictor(*this).contexts_of(zeros, false).front();
 }
 
-void Predictor::linear(const Matrix& matrix, const Rows<float>& inputs, Rows<float>& outputs) {
-  scratch_.inputs.round(kernels_, inputs, decoder_levels(inputs.width()));
+void Predictor::round(Rows<float>& values, Quantized& inputs) const {
+  round_inputs(kernels_.exact, values, decoder_levels(values.width()), inputs);
+}
+
+void Predictor::linear(const Matrix& matrix, Rows<float>& inputs, Rows<float>& outputs) {
+  round(inputs, scratch_.inputs);
   matrix.times(scratch_.inputs.all(), outputs);
 }
 
@@ -97,7 +99,7 @@ std::vector<Context> Predictor::contexts(const std::vector<const std::string*>& 
   return contexts;
 }
 
-std::vector<Context> Predictor::contexts_of(const Rows<float>& signs, bool has_signs) {
+std::vector<Context> Predictor::contexts_of(Rows<float>& signs, bool has_signs) {
   const int row_size = decoder_.row_size_, block_size = decoder_.block_size();
   linear(decoder_.signs_linear_, signs, output_);
   linear(decoder_.signs_up_, signs, inner_);
@@ -116,7 +118,7 @@ std::vector<Context> Predictor::contexts_of(const Rows<float>& signs, bool has_s
                       std::vector<float>(decoder_.blocks_.size())};
   }
 
-  queries_.round(kernels_, rows_, decoder_levels(row_size));
+  round(rows_, queries_);
   counts_.resize(block_size);
   for (int block = 0; block < count_of(decoder_.blocks_); ++block) {
     const float* own_bias = bias(has_signs) + decoder_.common() + block * block_size;
@@ -197,7 +199,7 @@ void Predictor::read(const std::vector<Reading>& readings, const std::vector<Tok
   for (int row = 0; row < count; ++row) {
     kernels_.add(rows_[row], context_of_row_[row]->topic.data(), row_size);
   }
-  queries_.round(kernels_, rows_, decoder_levels(row_size));
+  round(rows_, queries_);
   decoder_.common_.times(queries_.all(), common_logits_);
 }
 
@@ -220,7 +222,7 @@ Frequencies Predictor::common_or_block(int row) {
 
 Frequencies Predictor::inside_block(int row, int block) {
   const int size = decoder_.block_size(), first = decoder_.common() + block * size;
-  decoder_.blocks_[block].times(queries_.only(row), inside_logits_);
+  decoder_.blocks_[block].times(queries_.part(row, 1), inside_logits_);
   kernels_.add(inside_logits_[0], bias(context_of_row_[row]->has_signs) + first, size);
   return frequencies(inside_logits_[0], size);
 }

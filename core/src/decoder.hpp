@@ -93,9 +93,10 @@ class Predictor {
  private:
   friend class Decoder;
 
-  std::vector<Context> contexts_of(const Rows<float>& signs, bool has_signs);
+  std::vector<Context> contexts_of(Rows<float>& signs, bool has_signs);
   void embed(const std::vector<Reading>& readings, const std::vector<Token>& tokens);
-  void linear(const Matrix& matrix, const Rows<float>& inputs, Rows<float>& outputs);
+  void round(Rows<float>& values, Quantized& inputs) const;
+  void linear(const Matrix& matrix, Rows<float>& inputs, Rows<float>& outputs);
   void relu(Rows<float>& values) const;
   const float* bias(bool has_signs) const;
   Frequencies frequencies(const float* logits, int size);

@@ -9,7 +9,7 @@ constexpr int kTextsPerTask = 32;
 constexpr int kRowsPerPass = 64;  // measured: many more fall out of the second-level cache
 
 LayerSettings layer_settings(const Table& positions, int heads, const std::string& activation,
-                             double epsilon, bool is_rough) {
+                             double epsilon, const Product& product) {
   const int width = positions.columns;
   require(heads > 0 && width % heads == 0, "the encoder's heads do not divide its width");
   require(positions.rows <= kMostPositions, "the encoder has too many positions");
@@ -21,7 +21,7 @@ LayerSettings layer_settings(const Table& positions, int heads, const std::strin
           encoder_precision(width / heads, positions.rows),
           activation == "gelu" ? Activation::gelu : Activation::relu,
           epsilon,
-          is_rough ? InputType::bytes : InputType::int16};
+          product};
 }
 
 // Leaves one row for each run: the mean of its rows.
@@ -51,10 +51,11 @@ Encoder::Encoder(const Kernels& kernels, const Weights& weights, int heads,
     : kernels_(kernels),
       tokens_(weights.table("token_table", kAnySize, kAnySize)),
       positions_(weights.table("position_table", kAnySize, tokens_.columns)),
-      settings_(layer_settings(positions_, heads, activation, epsilon, is_rough)),
+      settings_(layer_settings(positions_, heads, activation, epsilon,
+                               is_rough ? kernels.rough : kernels.exact)),
       norm_(load_norm(weights, "norm", settings_)),
       layers_(Layer::load_stack(kernels, weights, settings_)),
-      projection_(kernels, weights, "projection", kAnySize, tokens_.columns) {
+      projection_(kernels.exact, weights, "projection", kAnySize, tokens_.columns) {
   if (weights.has("type_table.weight")) types_ = weights.table("type_table", 2, tokens_.columns);
 }
 
@@ -112,7 +113,8 @@ std::vector<float> Encoder::encode(const std::vector<TokenIds>& texts, Team& tea
         rows += count_of(*batch.back());
       }
       pool(batch, second_start, scratch);
-      scratch.layer.inputs.round(kernels_, scratch.hidden, encoder_levels(settings_.width));
+      round_inputs(kernels_.exact, scratch.hidden, encoder_levels(settings_.width),
+                   scratch.layer.inputs);
       projection_.times(scratch.layer.inputs.all(), scratch.vectors);
       for (int row = 0; row < count_of(batch); ++row, ++first) {
         const auto place = static_cast<std::size_t>(hand[first]) * vector_size();

@@ -24,46 +24,26 @@ Layer::Layer(const Kernels& kernels, const Weights& weights, const std::string& 
              const LayerSettings& settings)
     : kernels_(kernels),
       settings_(settings),
-      query_(kernels, weights, name + ".attention.self.query", settings.width, settings.width,
-             settings.inputs),
-      key_(kernels, weights, name + ".attention.self.key", settings.width, settings.width,
-           settings.inputs),
-      value_(kernels, weights, name + ".attention.self.value", settings.width, settings.width,
-             settings.inputs),
-      merge_(kernels, weights, name + ".attention.output.dense", settings.width, settings.width,
-             settings.inputs),
-      up_(kernels, weights, name + ".intermediate.dense", kAnySize, settings.width,
-          settings.inputs),
-      down_(kernels, weights, name + ".output.dense", settings.width, up_.rows(), settings.inputs),
+      query_(settings.product, weights, name + ".attention.self.query", settings.width,
+             settings.width),
+      key_(settings.product, weights, name + ".attention.self.key", settings.width, settings.width),
+      value_(settings.product, weights, name + ".attention.self.value", settings.width,
+             settings.width),
+      merge_(settings.product, weights, name + ".attention.output.dense", settings.width,
+             settings.width),
+      up_(settings.product, weights, name + ".intermediate.dense", kAnySize, settings.width),
+      down_(settings.product, weights, name + ".output.dense", settings.width, up_.rows()),
       first_norm_(load_norm(weights, name + ".attention.output.LayerNorm", settings)),
       second_norm_(load_norm(weights, name + ".output.LayerNorm", settings)),
       attention_(kernels, settings.precision, settings.heads, settings.width / settings.heads,
                  settings.is_causal) {}
 
-// Makes the inputs of `times`. Each row goes through any activation first, while it is in the
-// cache.
-void Layer::round(Rows<float>& values, LayerScratch& scratch,
-                  void (*activation)(float*, int)) const {
-  const int width = values.width(), levels = settings_.precision.input_levels(width);
-  const bool in_bytes = settings_.inputs == InputType::bytes;
-  Quantized& inputs = scratch.inputs;
-  in_bytes ? scratch.bytes.reshape(values.count(), width) : inputs.reshape(values.count(), width);
-  for (int row = 0; row < values.count(); ++row) {
-    if (activation) activation(values[row], width);
-    if (in_bytes) {
-      scratch.bytes.round_row(kernels_, values[row], row);
-    } else {
-      inputs.scales[row] = kernels_.quantize(values[row], width, levels, inputs.numbers[row]);
-    }
-  }
-}
-
-void Layer::times(const Matrix& matrix, const LayerScratch& scratch, Rows<float>& outputs) const {
-  if (settings_.inputs == InputType::bytes) {
-    matrix.times(scratch.bytes.all(), outputs);
-  } else {
-    matrix.times(scratch.inputs.all(), outputs);
-  }
+// The result holds until the next call.
+Inputs Layer::round(Rows<float>& values, LayerScratch& scratch,
+                    void (*activation)(float*, int)) const {
+  const int levels = settings_.precision.input_levels(values.width());
+  round_inputs(settings_.product, values, levels, scratch.inputs, activation);
+  return scratch.inputs.all();
 }
 
 void Layer::add_and_normalize(Rows<float>& hidden, const Rows<float>& branch,
@@ -77,40 +57,28 @@ void Layer::add_and_normalize(Rows<float>& hidden, const Rows<float>& branch,
 // Leaves its result in `scratch.branch`, as `feed_forward` does.
 void Layer::attend(Rows<float>& hidden, const std::vector<Run>& runs, LayerScratch& scratch,
                    bool leading_only) const {
-  round(hidden, scratch);
-  times(key_, scratch, scratch.attention.keys);
-  times(value_, scratch, scratch.attention.values);
+  Inputs inputs = round(hidden, scratch);
+  key_.times(inputs, scratch.attention.keys);
+  value_.times(inputs, scratch.attention.values);
   if (leading_only) {
     for (int text = 1, first = runs[0].rows; text < count_of(runs); first += runs[text++].rows) {
       if (first != text) std::copy_n(hidden[first], hidden.width(), hidden[text]);
     }
     hidden.reshape(count_of(runs), hidden.width());
-    round(hidden, scratch);
+    inputs = round(hidden, scratch);
   }
-  times(query_, scratch, scratch.attention.queries);
-
-  scratch.attention.mixed.reshape(hidden.count(), hidden.width());
-  int first_key = 0, first_query = 0;
-  for (const auto& [memory, rows] : runs) {
-    const int queries = leading_only ? 1 : rows;
-    attention_.apply({first_key, rows}, {first_query, queries}, *memory, scratch.attention);
-    first_key += rows;
-    first_query += queries;
-  }
-  round(scratch.attention.mixed, scratch);
-  times(merge_, scratch, scratch.branch);
+  query_.times(inputs, scratch.attention.queries);
+  attention_.apply(runs, leading_only, scratch.attention);
+  merge_.times(round(scratch.attention.mixed, scratch), scratch.branch);
 }
 
 void Layer::feed_forward(Rows<float>& hidden, LayerScratch& scratch) const {
-  round(hidden, scratch);
-  times(up_, scratch, scratch.inner);
-  const bool is_relu = settings_.activation == Activation::relu;
-  round(scratch.inner, scratch, is_relu ? kernels_.relu : kernels_.gelu);
-  if (is_relu && settings_.inputs == InputType::int16) {
-    // Measured: nine in ten of the numbers of sentcomp-base's decoder are zero here.
-    down_.times_sparse(scratch.inputs.all(), scratch.branch);
+  up_.times(round(hidden, scratch), scratch.inner);
+  if (settings_.activation == Activation::relu) {
+    // Measured: five in six of the numbers of sentcomp-base's decoder are zero here.
+    down_.times_sparse(round(scratch.inner, scratch, kernels_.relu), scratch.branch);
   } else {
-    times(down_, scratch, scratch.branch);
+    down_.times(round(scratch.inner, scratch, kernels_.gelu), scratch.branch);
   }
 }
 

@@ -18,19 +18,12 @@ struct LayerSettings {
   Precision precision;
   Activation activation;
   double epsilon;
-  InputType inputs;  // of its matrices
-};
-
-// One text's consecutive rows in a batch.
-struct Run {
-  Memory* memory;
-  int rows;
+  const Product& product;  // of its matrices
 };
 
 // One thread's working space.
 struct LayerScratch {
   Quantized inputs;
-  QuantizedBytes bytes;
   Rows<float> inner, branch;
   AttentionScratch attention;
 };
@@ -52,9 +45,8 @@ class Layer {
   Layer(const Kernels& kernels, const Weights& weights, const std::string& name,
         const LayerSettings& settings);
 
-  void round(Rows<float>& values, LayerScratch& scratch,
-             void (*activation)(float*, int) = nullptr) const;
-  void times(const Matrix& matrix, const LayerScratch& scratch, Rows<float>& outputs) const;
+  Inputs round(Rows<float>& values, LayerScratch& scratch,
+               void (*activation)(float*, int) = nullptr) const;
   void attend(Rows<float>& hidden, const std::vector<Run>& runs, LayerScratch& scratch,
               bool leading_only) const;
   void feed_forward(Rows<float>& hidden, LayerScratch& scratch) const;

@@ -8,36 +8,36 @@
 
 namespace sentcomp {
 
-// The numbers that a matrix is to be multiplied by. Each kind needs tiles of its own.
-enum class InputType { int16, bytes };
+// Makes the inputs for any matrix that has this product. Each row goes through any activation
+// first, while it is in the cache.
+void round_inputs(const Product& product, Rows<float>& values, int levels, Quantized& inputs,
+                  void (*activation)(float*, int) = nullptr);
 
 class Matrix {
  public:
-  Matrix(const Kernels& kernels, const Table& table, InputType type = InputType::int16);
+  Matrix(const Product& product, const Table& table);
 
   // The layer of this name, with its bias if it has one.
-  Matrix(const Kernels& kernels, const Weights& weights, const std::string& name, int rows,
-         int columns, InputType type = InputType::int16);
+  Matrix(const Product& product, const Weights& weights, const std::string& name, int rows,
+         int columns);
 
   int rows() const { return rows_; }
   int columns() const { return columns_; }
 
-  // `outputs` gets a row for each input, which must be of this matrix's type.
+  // `outputs` gets a row for each input.
   void times(const Inputs& inputs, Rows<float>& outputs) const;
-  void times(const ByteInputs& inputs, Rows<float>& outputs) const;
 
   // The same, but quicker if most of the inputs' numbers are zero.
   void times_sparse(const Inputs& inputs, Rows<float>& outputs) const;
 
  private:
   template <int kTileColumns>
-  void lay_out(const Table& table, int tiles, int offset);
-  template <typename Number>
-  Panels<Number> panels() const;
+  void lay_out(const Table& table);
+  Panels<int8_t> panels() const;
 
-  const Kernels& kernels_;
-  int rows_, columns_, tiles_ = 0, tile_size_ = 0;
-  Buffer<uint8_t> numbers_;
+  const Product& product_;
+  int rows_, columns_, tiles_, panel_stride_;
+  Buffer<int8_t> numbers_;
   Buffer<float> scales_, bias_;
 };
 

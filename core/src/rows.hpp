@@ -1,7 +1,6 @@
 // Rows of activations, padded so that a kernel may always touch whole panels.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <new>
 #include <vector>
@@ -10,10 +9,13 @@
 
 namespace sentcomp {
 
-static_assert(kPanelRows == kSpanColumns, "a padded row is whole spans too");
+static_assert(kPanelRows == kSpanColumns, "padded columns are whole spans too");
 
 constexpr int panels_for(int rows) { return (rows + kPanelRows - 1) / kPanelRows; }
 constexpr int padded(int rows) { return panels_for(rows) * kPanelRows; }
+constexpr int in_chunks(int columns) {
+  return (columns + kChunkColumns - 1) / kChunkColumns * kChunkColumns;
+}
 constexpr int tiles_for(int columns) { return (columns + 1) / 2; }
 
 template <typename Container>
@@ -63,43 +65,29 @@ class Rows {
 };
 
 // Rows of whole numbers. Each row stands for itself times its scale.
-struct Quantized {
-  Rows<int16_t> numbers;
-  std::vector<float> scales;
+class Quantized {
+ public:
+  // Room for the rows, and for `spare` more that may be read.
+  Rounded reshape(int count, int width, int spare = 0) {
+    numbers_.reshape(count + spare, width);
+    scales_.resize(count);
+    totals_.resize(count);
+    return part_to_fill(0, count);
+  }
+  Rounded part_to_fill(int first, int count) {
+    return {numbers_[first], scales_.data() + first, totals_.data() + first, count,
+            numbers_.stride()};
+  }
+  Inputs part(int first, int count) const {
+    return {numbers_[first], scales_.data() + first, totals_.data() + first, count,
+            numbers_.stride()};
+  }
+  Inputs all() const { return part(0, count_of(scales_)); }
 
-  void reshape(int count, int width) {
-    numbers.reshape(count, width);
-    scales.resize(count);
-  }
-  void round(const Kernels& kernels, const Rows<float>& values, int levels) {
-    reshape(values.count(), values.width());
-    for (int row = 0; row < values.count(); ++row) {
-      scales[row] = kernels.quantize(values[row], values.width(), levels, numbers[row]);
-    }
-  }
-  Inputs all() const { return {numbers[0], scales.data(), numbers.count(), numbers.stride()}; }
-  Inputs only(int row) const { return {numbers[row], &scales[row], 1, numbers.stride()}; }
-};
-
-// The same in bytes.
-struct QuantizedBytes {
-  Rows<int8_t> numbers;
-  std::vector<float> scales;
-  std::vector<int32_t> totals;
-
-  void reshape(int count, int width) {
-    numbers.reshape(count, width);
-    scales.resize(count);
-    totals.resize(count);
-  }
-  // It overwrites the padding of `values`.
-  void round_row(const Kernels& kernels, float* values, int row) {
-    std::fill(values + numbers.width(), values + numbers.stride(), 0.0f);
-    scales[row] = kernels.quantize_to_bytes(values, numbers.stride(), numbers[row], &totals[row]);
-  }
-  ByteInputs all() const {
-    return {numbers[0], scales.data(), totals.data(), numbers.count(), numbers.stride()};
-  }
+ private:
+  Rows<int16_t> numbers_;
+  std::vector<float> scales_;
+  std::vector<int32_t> totals_;
 };
 
 }  // namespace sentcomp

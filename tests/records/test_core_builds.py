@@ -1,4 +1,4 @@
-"""Other builds of the core: for Arm, under sanitizers, and on an emulation of VNNI."""
+"""Other builds of the core: for Arm, under sanitizers, and on emulations of VNNI and AMX."""
 
 import json
 import os
@@ -99,7 +99,7 @@ def test_an_arm_build_gives_the_frozen_records_and_the_same_vectors(tmp_path):
             assert np.array_equal(arm.encode(ids, is_rough), here)
 
 
-def test_the_cores_tests_pass_under_sanitizers_with_vnni_emulated(tmp_path):
+def test_the_cores_tests_pass_under_sanitizers_with_vnni_and_amx_emulated(tmp_path):
     is_x86_linux = (platform.system(), platform.machine()) == ("Linux", "x86_64")
     if not is_x86_linux:
         pytest.skip("the sanitizers are set up for Linux on x86")
@@ -127,9 +127,9 @@ def test_the_cores_tests_pass_under_sanitizers_with_vnni_emulated(tmp_path):
         import pytest, sys
         from sentcomp.records.engine import core
         assert core().__file__.startswith({str(package)!r})
-        assert {{"vnni", "avx-vnni"}} <= set(core().kernel_names())
+        assert {{"amx", "vnni", "avx-vnni"}} <= set(core().kernel_names())
         options = ["--noconftest", "--capture=no", "-p", "no:cacheprovider"]
-        slow = "frozen and (plain or numpy or vnni) or near_the_exact"  # minutes, like this
+        slow = "frozen and (plain or numpy or vnni or amx) or near_the_exact"  # minutes here
         options += ["-k", f"not ({{slow}})"]
         sys.exit(pytest.main([*options, {str(ROOT / "tests/records/test_core.py")!r}]))"""
     done = python("-c", script, env=environment, cwd=tmp_path, check=False)

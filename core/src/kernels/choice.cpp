@@ -7,6 +7,10 @@
 
 #if defined(SENTCOMP_X86)
 #include <cpuid.h>
+#if defined(SENTCOMP_AMX)
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 #elif defined(SENTCOMP_ARM) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
@@ -17,6 +21,7 @@ namespace {
 #if defined(SENTCOMP_EMULATE_VNNI)
 bool has_vnni() { return __builtin_cpu_supports("avx2"); }
 bool has_avx_vnni() { return __builtin_cpu_supports("avx2"); }
+bool has_amx() { return __builtin_cpu_supports("avx2"); }
 #elif defined(SENTCOMP_X86)
 bool has_vnni() {
   return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
@@ -27,6 +32,16 @@ bool has_vnni() {
   __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx);
   return __builtin_cpu_supports("avx2") && (eax & 1 << 4) != 0;
 }
+#if defined(SENTCOMP_AMX)
+// Linux lets a process use the registers only once it has asked.
+bool has_amx() {
+  constexpr int kRequestPermission = 0x1023, kTileData = 18;
+  unsigned eax, ebx, ecx, edx = 0;
+  __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
+  return has_vnni() && (edx & 1 << 25) != 0 &&
+         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+}
+#endif
 #elif defined(SENTCOMP_ARM)
 [[maybe_unused]] bool has_dot_products() {
 #if defined(HWCAP_ASIMDDP)
@@ -42,6 +57,9 @@ bool has_vnni() {
 std::vector<const Kernels*> usable_kernels() {
   std::vector<const Kernels*> usable;
 #if defined(SENTCOMP_X86)
+#if defined(SENTCOMP_AMX)
+  if (has_amx()) usable.push_back(&amx_kernels());
+#endif
   if (has_vnni()) usable.push_back(&kVnniKernels);
 #if defined(SENTCOMP_AVX_VNNI)
   if (has_avx_vnni()) usable.push_back(&kAvxVnniKernels);

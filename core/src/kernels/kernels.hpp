@@ -17,12 +17,15 @@ constexpr int kTileSize = 2 * kPanelRows;
 // 127, and its negative ones to at least -127. So its products with unsigned bytes fit a sum of 16
 // bits.
 constexpr int kByteColumns = 4, kSpanTiles = 4, kSpanColumns = kByteColumns * kSpanTiles;
+// AMX reads whole chunks of 64 columns, and 32 inputs at a time. So a panel of weights is padded to
+// whole chunks, and spare rows follow the last of their inputs.
+constexpr int kChunkColumns = 64, kSpareInputs = 31;
 constexpr int kStepsPerNat = 64;
 constexpr int kLastStep = 1100;  // by here the table of frequencies has fallen to 1
 
 // A matrix in panels of 16 rows. A panel is a series of tiles, and a tile is the 16 rows' numbers
 // in two neighbouring columns, row by row. One instruction multiplies it by two of the inputs.
-// For inputs that are bytes, a tile has four columns, and `weight_offset` is added to its numbers.
+// For inputs that are bytes, a tile has four columns.
 template <typename Number>
 struct Panels {
   const Number* numbers;
@@ -35,24 +38,36 @@ struct Panels {
 };
 
 // Rows of whole numbers. Each row stands for itself times its scale.
-struct Inputs {
-  const int16_t* numbers;
-  const float* scales;
+template <typename Number, typename Scale, typename Total>
+struct WholeRows {
+  Number* numbers;
+  Scale* scales;
+  Total* totals;  // of each row's numbers, for products whose weights have an offset
   int count;
   int stride;
 };
+using Inputs = WholeRows<const int16_t, const float, const int32_t>;
+using Rounded = WholeRows<int16_t, float, int32_t>;
 
-struct ByteInputs {
-  const int8_t* numbers;
-  const float* scales;
-  const int32_t* totals;  // of each row's numbers
-  int count;
+// Rows that are yet to be rounded.
+struct Values {
+  const float* values;
+  int width;
   int stride;
 };
 
 struct Outputs {
   float* values;  // each row has room for whole panels
   int stride;
+};
+
+// A head's scores: a row for each query, with room for whole panels. The first query sees
+// `first_seen` of the positions, and each later one sees one more, if there is one.
+struct Scores {
+  float* values;
+  int stride;
+  int first_seen;
+  int positions;
 };
 
 struct Norm {
@@ -69,21 +84,28 @@ enum class Softmax {
   polynomial,  // to six digits
 };
 
+// One way to multiply by weights: how they are laid out, and how their inputs are made and read.
+// An input's row has two bytes for each column of its chunks, to fill in any way.
+struct Product {
+  int tile_columns;
+  int weight_offset;  // added to each, for instructions that need one side unsigned
+  void (*round)(const Values&, int levels, const Rounded&);
+  // Each input's dot product with each row: ((sum × the row's scale) × the input's) + the bias.
+  void (*times)(const Panels<int8_t>&, const Inputs&, const Outputs&);
+  // The same, for inputs that are mostly zero.
+  void (*times_sparse)(const Panels<int8_t>&, const Inputs&, const Outputs&);
+};
+
 struct Kernels {
   const char* name;
-  int weight_offset;  // 128 on x86, which multiplies only an unsigned byte by a signed one
 
-  // Each input's dot product with each row: ((sum × the row's scale) × the input's) + the bias.
-  // `times_sparse` suits inputs that are mostly zero.
+  Product exact;  // for inputs of up to 16 bits
+  Product rough;  // for bytes, which it rounds as finely as their groups' limit allows
+
+  // Attention's rounding, to whole numbers from -levels to levels, and its products.
+  void (*quantize)(const Values&, int levels, const Rounded&);
   void (*times_int8)(const Panels<int8_t>&, const Inputs&, const Outputs&);
-  void (*times_sparse)(const Panels<int8_t>&, const Inputs&, const Outputs&);
   void (*times_int16)(const Panels<int16_t>&, const Inputs&, const Outputs&);
-  void (*times_bytes)(const Panels<uint8_t>&, const ByteInputs&, const Outputs&);
-
-  // Rounds to whole numbers from -levels to levels, and returns their scale.
-  float (*quantize)(const float* values, int count, int levels, int16_t* numbers);
-  // Rounds as finely as the groups' limit allows. Both arrays hold whole spans.
-  float (*quantize_to_bytes)(const float* values, int count, int8_t* numbers, int32_t* total);
 
   void (*add)(float* values, const float* others, int count);
   void (*relu)(float* values, int count);
@@ -94,10 +116,10 @@ struct Kernels {
   int64_t (*frequencies)(const float* logits, int count, int32_t* counts);
   float (*log_sum_exp)(const float* logits, int count, int32_t* counts);
 
-  // The softmax of the first `count` scores, times the values' scales, quantized. Each array has
-  // room for whole panels, and the weights after `count` are zero there. Returns their scale.
-  float (*attention_weights)(Softmax, float* scores, const float* value_scales, int count,
-                             int levels, int16_t* weights);
+  // Each row's softmax, times the values' scales, quantized. A weight is zero where a query does
+  // not see, up to the end of the last panel. It overwrites the scores.
+  void (*attention_weights)(Softmax, const Scores&, const float* value_scales, int levels,
+                            const Rounded&);
 
   // Multiplies and adds in registers alone, as fast as the processor can. Returns how many times.
   int64_t (*run_at_peak)(int rounds);
@@ -117,5 +139,6 @@ const Kernels& find_kernels(const std::string& name);
 
 extern const Kernels kPlainKernels, kAvx2Kernels, kAvxVnniKernels, kVnniKernels, kNeonKernels,
     kNeonDotKernels;
+const Kernels& amx_kernels();  // only for a processor that has AMX
 
 }  // namespace sentcomp

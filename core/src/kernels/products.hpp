@@ -8,11 +8,9 @@
 // The first also has
 //   as_tile(sums)        the same register taken as a tile, so that `run_at_peak` needs no memory
 // and the second
-//   kWeightOffset        see `Kernels`
+//   kWeightOffset        see `Product`
 //   end_span(sums)       for sums that are kept in 16 bits meanwhile
 #pragma once
-
-#include <type_traits>
 
 #include "rowwise.hpp"
 
@@ -29,10 +27,10 @@ int32_t word_at(const void* numbers) {
 }
 
 // Scales a block of sums, and writes it to its place.
-template <typename Isa, int kInputs, int kPanels, typename Number, typename AnyInputs>
+template <typename Isa, int kWeightOffset, int kInputs, int kPanels, typename Number>
 [[gnu::always_inline]] inline void finish_block(const typename Isa::Sums (&sums)[kInputs][kPanels],
                                                 const Panels<Number>& matrix, int first_panel,
-                                                const AnyInputs& inputs, int first_input,
+                                                const Inputs& inputs, int first_input,
                                                 const Outputs& outputs) {
   constexpr int kRows = kPanels * kPanelRows;
   int32_t whole[kInputs][kRows];
@@ -46,10 +44,7 @@ template <typename Isa, int kInputs, int kPanels, typename Number, typename AnyI
   const float* __restrict bias = matrix.bias + first_row;
   for (int input = 0; input < kInputs; ++input) {
     const float scale = inputs.scales[first_input + input];
-    int32_t excess = 0;
-    if constexpr (std::is_same_v<AnyInputs, ByteInputs>) {
-      excess = Isa::kWeightOffset * inputs.totals[first_input + input];
-    }
+    const int32_t excess = kWeightOffset ? kWeightOffset * inputs.totals[first_input + input] : 0;
     float* __restrict out =
         outputs.values + int64_t{first_input + input} * outputs.stride + first_row;
     _Pragma("omp simd") for (int row = 0; row < kRows; ++row) {
@@ -75,65 +70,65 @@ template <typename Isa, int kInputs, int kPanels, typename Number, typename Inpu
   }
 }
 
+enum class Form { int16, bytes };  // of the inputs
+
 // The products of kInputs inputs with kPanels panels.
-template <typename Isa, int kInputs, int kPanels, typename Number>
+template <typename Isa, Form kForm, int kInputs, int kPanels, typename Number>
 void multiply_block(const Panels<Number>& matrix, int first_panel, const Inputs& inputs,
                     int first_input, const Outputs& outputs) {
   const Number* numbers = matrix.numbers + int64_t{first_panel} * matrix.panel_stride;
   const int16_t* words = inputs.numbers + int64_t{first_input} * inputs.stride;
   typename Isa::Sums sums[kInputs][kPanels] = {};
-  // Measured: unrolling gains a tenth on a core that is shared with another thread.
+  if constexpr (kForm == Form::int16) {
+    // Measured: unrolling gains a tenth on a core that is shared with another thread.
 #pragma GCC unroll 2
-  for (int left = matrix.tiles; left > 0; --left, numbers += matrix.tile_stride, words += 2) {
-    add_tiles<Isa>(sums, numbers, matrix.panel_stride, words, inputs.stride);
-  }
-  finish_block<Isa>(sums, matrix, first_panel, inputs, first_input, outputs);
-}
-
-template <typename Isa, int kInputs, int kPanels>
-void multiply_block(const Panels<uint8_t>& matrix, int first_panel, const ByteInputs& inputs,
-                    int first_input, const Outputs& outputs) {
-  const uint8_t* numbers = matrix.numbers + int64_t{first_panel} * matrix.panel_stride;
-  const int8_t* words = inputs.numbers + int64_t{first_input} * inputs.stride;
-  typename Isa::Sums sums[kInputs][kPanels] = {};
-  for (int left = matrix.tiles; left > 0; left -= kSpanTiles) {
-    SENTCOMP_UNROLL for (int tile = 0; tile < kSpanTiles; ++tile) {
+    for (int left = matrix.tiles; left > 0; --left, numbers += matrix.tile_stride, words += 2) {
       add_tiles<Isa>(sums, numbers, matrix.panel_stride, words, inputs.stride);
-      numbers += kPanelRows * kByteColumns;
-      words += kByteColumns;
     }
-    SENTCOMP_UNROLL for (auto& own : sums) {
-      SENTCOMP_UNROLL for (auto& each : own) each = Isa::end_span(each);
+    finish_block<Isa, 0>(sums, matrix, first_panel, inputs, first_input, outputs);
+  } else {
+    const auto* weights = reinterpret_cast<const uint8_t*>(numbers);
+    const auto* bytes = reinterpret_cast<const int8_t*>(words);
+    for (int left = matrix.tiles; left > 0; left -= kSpanTiles) {
+      SENTCOMP_UNROLL for (int tile = 0; tile < kSpanTiles; ++tile) {
+        add_tiles<Isa>(sums, weights, matrix.panel_stride, bytes, 2 * int64_t{inputs.stride});
+        weights += kPanelRows * kByteColumns;
+        bytes += kByteColumns;
+      }
+      SENTCOMP_UNROLL for (auto& own : sums) {
+        SENTCOMP_UNROLL for (auto& each : own) each = Isa::end_span(each);
+      }
     }
+    finish_block<Isa, Isa::kWeightOffset>(sums, matrix, first_panel, inputs, first_input, outputs);
   }
-  finish_block<Isa>(sums, matrix, first_panel, inputs, first_input, outputs);
 }
 
 // The inputs from `first_input` on, in the largest blocks that they fill.
-template <typename Isa, int kInputs, int kPanels, typename Number, typename AnyInputs>
-void multiply_panels(const Panels<Number>& matrix, int first_panel, const AnyInputs& inputs,
+template <typename Isa, Form kForm, int kInputs, int kPanels, typename Number>
+void multiply_panels(const Panels<Number>& matrix, int first_panel, const Inputs& inputs,
                      int first_input, const Outputs& outputs) {
   for (; first_input + kInputs <= inputs.count; first_input += kInputs) {
-    multiply_block<Isa, kInputs, kPanels>(matrix, first_panel, inputs, first_input, outputs);
+    multiply_block<Isa, kForm, kInputs, kPanels>(matrix, first_panel, inputs, first_input, outputs);
   }
   if constexpr (kInputs > 1) {
-    multiply_panels<Isa, kInputs - 1, kPanels>(matrix, first_panel, inputs, first_input, outputs);
+    multiply_panels<Isa, kForm, kInputs - 1, kPanels>(matrix, first_panel, inputs, first_input,
+                                                      outputs);
   }
 }
 
 // A few panels stay in the nearest cache while all the inputs pass them.
-template <typename Isa, int kPanels, typename Number, typename AnyInputs>
-void multiply_from(int panel, const Panels<Number>& matrix, const AnyInputs& inputs,
+template <typename Isa, Form kForm, int kPanels, typename Number>
+void multiply_from(int panel, const Panels<Number>& matrix, const Inputs& inputs,
                    const Outputs& outputs) {
   for (; panel + kPanels <= matrix.count; panel += kPanels) {
-    multiply_panels<Isa, Isa::kInputs, kPanels>(matrix, panel, inputs, 0, outputs);
+    multiply_panels<Isa, kForm, Isa::kInputs, kPanels>(matrix, panel, inputs, 0, outputs);
   }
-  if constexpr (kPanels > 1) multiply_from<Isa, kPanels / 2>(panel, matrix, inputs, outputs);
+  if constexpr (kPanels > 1) multiply_from<Isa, kForm, kPanels / 2>(panel, matrix, inputs, outputs);
 }
 
-template <typename Isa, typename Number, typename AnyInputs = Inputs>
-void times(const Panels<Number>& matrix, const AnyInputs& inputs, const Outputs& outputs) {
-  multiply_from<Isa, Isa::kPanels>(0, matrix, inputs, outputs);
+template <typename Isa, Form kForm = Form::int16, typename Number>
+void times(const Panels<Number>& matrix, const Inputs& inputs, const Outputs& outputs) {
+  multiply_from<Isa, kForm, Isa::kPanels>(0, matrix, inputs, outputs);
 }
 
 // For each of a few inputs, the tiles that it has a number for.
@@ -163,7 +158,7 @@ void multiply_used(int panel, const Panels<int8_t>& matrix, const UsedTiles& use
           sums[0][own] = Isa::multiply_add(sums[0][own], loaded, word);
         }
       }
-      finish_block<Isa>(sums, matrix, panel, inputs, input, outputs);
+      finish_block<Isa, 0>(sums, matrix, panel, inputs, input, outputs);
     }
   }
   if constexpr (kPanels > 1) multiply_used<Isa, kPanels / 2>(panel, matrix, used, inputs, outputs);
@@ -212,14 +207,13 @@ int64_t run_at_peak(int rounds) {
 
 template <typename Isa, typename ByteIsa>
 constexpr Kernels kernels_for(const char* name) {
+  const auto times_bytes = times<ByteIsa, Form::bytes, int8_t>;
   return {name,
-          ByteIsa::kWeightOffset,
-          times<Isa, int8_t>,
-          times_sparse<Isa>,
-          times<Isa, int16_t>,
-          times<ByteIsa, uint8_t, ByteInputs>,
+          {2, 0, quantize, times<Isa>, times_sparse<Isa>},
+          {kByteColumns, ByteIsa::kWeightOffset, quantize_to_bytes, times_bytes, times_bytes},
           quantize,
-          quantize_to_bytes,
+          times<Isa>,
+          times<Isa>,
           add,
           relu,
           gelu,

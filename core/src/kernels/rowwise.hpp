@@ -59,13 +59,36 @@ float capped_magnitude(float value, float limit) {
       smaller(same_bits<int32_t>(value) & INT32_MAX, same_bits<int32_t>(limit)));
 }
 
+// With `?:`, the compiler would mask the store, and the next load would have to wait for it.
+float chosen(bool condition, float if_true, float if_false) {
+  const int32_t mask = -int32_t{condition};
+  return same_bits<float>((same_bits<int32_t>(if_true) & mask) |
+                          (same_bits<int32_t>(if_false) & ~mask));
+}
+
 int16_t rounded(float value) { return static_cast<int16_t>(same_bits<int32_t>(value + kRounder)); }
 
-float quantize(const float* __restrict values, int count, int levels, int16_t* __restrict numbers) {
-  const float peak = larger(largest_magnitude(values, count), kSmallestPeak);
-  const float factor = static_cast<float>(levels) / peak;
-  for (int i = 0; i < count; ++i) numbers[i] = rounded(values[i] * factor);
-  return peak / static_cast<float>(levels);
+// A short row's steps each wait for the one before, so each step is taken for a few rows in turn.
+constexpr int kRowsAtOnce = 8;
+
+void quantize(const Values& rows, int levels, const Rounded& out) {
+  const int width = rows.width;
+  for (int first = 0; first < out.count; first += kRowsAtOnce) {
+    const int end = smaller(first + kRowsAtOnce, out.count);
+    float factors[kRowsAtOnce];
+    for (int row = first; row < end; ++row) {
+      const float* values = rows.values + int64_t{row} * rows.stride;
+      const float peak = larger(largest_magnitude(values, width), kSmallestPeak);
+      factors[row - first] = static_cast<float>(levels) / peak;
+      out.scales[row] = peak / static_cast<float>(levels);
+    }
+    for (int row = first; row < end; ++row) {
+      const float* __restrict values = rows.values + int64_t{row} * rows.stride;
+      int16_t* __restrict numbers = out.numbers + int64_t{row} * out.stride;
+      const float factor = factors[row - first];
+      for (int i = 0; i < width; ++i) numbers[i] = rounded(values[i] * factor);
+    }
+  }
 }
 
 // Twice the greater of two sums, of a group's positive numbers and of its negative ones, is the sum
@@ -95,15 +118,25 @@ float largest_group(const float* values, int count) {
   return same_bits<float>(larger(peaks[0], peaks[2]));
 }
 
-float quantize_to_bytes(const float* __restrict values, int count, int8_t* __restrict numbers,
-                        int32_t* total) {
+void quantize_to_bytes(const Values& rows, int, const Rounded& out) {
   constexpr float kLevels = 2 * 123;  // rounding may add a half to each of a group's eight numbers
-  const float peak = larger(largest_group(values, count), kSmallestPeak), factor = kLevels / peak;
-  int32_t sum = 0;
-  for (int i = 0; i < count; ++i) numbers[i] = static_cast<int8_t>(rounded(values[i] * factor));
-  for (int i = 0; i < count; ++i) sum += numbers[i];
-  *total = sum;
-  return peak / kLevels;
+  const int width = rows.width, in_spans = width / kSpanColumns * kSpanColumns;
+  for (int row = 0; row < out.count; ++row) {
+    const float* __restrict values = rows.values + int64_t{row} * rows.stride;
+    float peak = larger(largest_group(values, in_spans), kSmallestPeak);
+    if (in_spans < width) {
+      float last[kSpanColumns] = {};
+      __builtin_memcpy(last, values + in_spans, (width - in_spans) * sizeof(float));
+      peak = larger(largest_group(last, kSpanColumns), peak);
+    }
+    auto* __restrict numbers = reinterpret_cast<int8_t*>(out.numbers + int64_t{row} * out.stride);
+    const float factor = kLevels / peak;
+    int32_t total = 0;
+    for (int i = 0; i < width; ++i) numbers[i] = static_cast<int8_t>(rounded(values[i] * factor));
+    for (int i = 0; i < width; ++i) total += numbers[i];
+    out.totals[row] = total;
+    out.scales[row] = peak / kLevels;
+  }
 }
 
 void add(float* __restrict values, const float* __restrict others, int count) {
@@ -202,24 +235,45 @@ float log_sum_exp(const float* logits, int count, int32_t* counts) {
   return top + static_cast<float>(steps) / kStepsPerNat;
 }
 
-float attention_weights(Softmax softmax, float* __restrict scores,
-                        const float* __restrict value_scales, int count, int levels,
-                        int16_t* __restrict weights) {
+void attention_weights(Softmax softmax, const Scores& scores, const float* __restrict value_scales,
+                       int levels, const Rounded& weights) {
   // Whole panels, so that no loop ends in scalar steps.
-  const int padded = (count + kPanelRows - 1) / kPanelRows * kPanelRows;
-  for (int i = 0; i < padded; ++i) scores[i] = i < count ? scores[i] : -FLT_MAX;
-  const float top = highest(scores, padded);
-  int32_t counts[kMostPositions];
-  // The table counts each place of padding as 1, and the polynomial as 0.
-  const int64_t total = softmax == Softmax::table
-                            ? counts_by_table(scores, padded, top, counts) - (padded - count)
-                            : counts_by_polynomial(scores, padded, top, counts);
-  const auto share = static_cast<float>(1 / static_cast<double>(total));
-  for (int i = 0; i < padded; ++i) {
-    const float weight = static_cast<float>(counts[i]) * share * value_scales[i];
-    scores[i] = i < count ? weight : 0.0f;
+  const int padded = (scores.positions + kPanelRows - 1) / kPanelRows * kPanelRows;
+  for (int first = 0; first < weights.count; first += kRowsAtOnce) {
+    const int count = smaller(kRowsAtOnce, weights.count - first);
+    float* const start = scores.values + int64_t{first} * scores.stride;
+    int seen[kRowsAtOnce];
+    float tops[kRowsAtOnce], shares[kRowsAtOnce];
+    alignas(64) int32_t all_counts[kRowsAtOnce * kMostPositions];
+    for (int row = 0; row < count; ++row) {
+      const int own_seen = seen[row] = smaller(scores.first_seen + first + row, scores.positions);
+      float* __restrict own = start + row * scores.stride;
+      for (int i = 0; i < padded; ++i) own[i] = chosen(i < own_seen, own[i], -FLT_MAX);
+      tops[row] = highest(own, padded);
+    }
+    for (int row = 0; row < count; ++row) {
+      const float* own = start + row * scores.stride;
+      int32_t* counts = all_counts + row * padded;
+      // The table counts each place of padding as 1, and the polynomial as 0.
+      const int64_t total =
+          softmax == Softmax::table
+              ? counts_by_table(own, padded, tops[row], counts) - (padded - seen[row])
+              : counts_by_polynomial(own, padded, tops[row], counts);
+      shares[row] = static_cast<float>(1 / static_cast<double>(total));
+    }
+    for (int row = 0; row < count; ++row) {
+      float* __restrict own = start + row * scores.stride;
+      const int32_t* __restrict counts = all_counts + row * padded;
+      const float share = shares[row];
+      const int own_seen = seen[row];
+      for (int i = 0; i < padded; ++i) {
+        own[i] = chosen(i < own_seen, static_cast<float>(counts[i]) * share * value_scales[i], 0);
+      }
+    }
+    quantize({start, padded, scores.stride}, levels,
+             {weights.numbers + int64_t{first} * weights.stride, weights.scales + first, nullptr,
+              count, weights.stride});
   }
-  return quantize(scores, padded, levels, weights);
 }
 
 }  // namespace
