@@ -38,10 +38,13 @@ def _interrupt(number: int, _: object) -> NoReturn:
     raise SystemExit(128 + number)  # unlike the default action, this lets drafts be cleaned up
 
 
-def _collect_garbage_seldom() -> None:
-    """By default Python spends a tenth of a search looking for cycles among what it imported."""
+def _start_quickly() -> None:
+    """For a process that is ours alone, and has not yet imported NumPy."""
+    # By default Python spends a tenth of a search looking for cycles among what it imported.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)  # or it would look once more on the way out
+    # NumPy's BLAS starts a thread for each other core, which would spin for 2^28 cycles.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
 
 
 def _run(argv: list[str]) -> None:
@@ -81,7 +84,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     use_utf_8_when_piped()
     log_to_standard_error()
     if argv is None and sys.argv[1:2] in (["search"], ["index"]):
-        _collect_garbage_seldom()
+        _start_quickly()
     argv = list(sys.argv[1:] if argv is None else argv)
     previous = signal.signal(signal.SIGTERM, _interrupt)
     try:
