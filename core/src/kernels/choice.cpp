@@ -21,7 +21,7 @@ namespace {
 #if defined(SENTCOMP_EMULATE_VNNI)
 bool has_vnni() { return __builtin_cpu_supports("avx2"); }
 bool has_avx_vnni() { return __builtin_cpu_supports("avx2"); }
-bool has_amx() { return __builtin_cpu_supports("avx2"); }
+[[maybe_unused]] bool has_amx() { return __builtin_cpu_supports("avx2"); }
 #elif defined(SENTCOMP_X86)
 bool has_vnni() {
   return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
