@@ -28,10 +28,11 @@ _BREAK = re.compile(
     r"(?P<line>[^\S\r\n]{0,80}+[\r\n](?:\s*[\r\n])?)?(?(line)|(?(stop)\s*+|(?!)))"
 )
 _MARK_OF_BREAK = re.compile(rf"[.?!…{_OTHER_STOPS}\r\n]")  # which is many times quicker to find
+_MARK_OF_STRONG_BREAK = re.compile(rf"{_MARK_OF_BREAK.pattern}(?!(?<=\n)\S)")  # not a lone line end
 _LAST_WORD = re.compile(r"[\w.]*$")
 _ABBREVIATIONS = english.LEADING_ABBREVIATIONS | english.ABBREVIATIONS
 _LIST_ITEM = re.compile(r"\s*(?:[-*•#>|]|\d+[.)]\s)")
-_NEW_LINE = re.compile(r"\n(?:\s{0,80}\n)?(?=\w)")
+_NEW_LINE = re.compile(r"\n(?:\s{0,80}\n|(?<![\w,]\n))(?=\w)")  # that may start a paragraph
 _SPEECH_OR_CODE = re.compile(r"""^\W|[,?!]["”’]|[={}\t]""")  # which goes on in the next line
 _REFERS_BACK = re.compile(r"(?:He|She|It|They|His|Her|Its|Their|Th(?:is|at|ese|en)|And|But|So)\b")
 _TOPIC_WORD = re.compile(r"[^\W\d]{4,}")
@@ -70,9 +71,10 @@ def _is_wrapped(text: str, end: re.Match[str]) -> bool:
     return is_full and goes_on and not _LIST_ITEM.match(following) and not following[:1].isdigit()
 
 
-def _breaks(text: str, start: int = 0) -> Iterator[tuple[int, int]]:
+def _breaks(text: str, start: int = 0, weakest: int = _WRAP) -> Iterator[tuple[int, int]]:
     """The kind and the place of each break, from `start` on."""
-    while mark := _MARK_OF_BREAK.search(text, start):
+    marks = _MARK_OF_STRONG_BREAK if weakest == _SENTENCE else _MARK_OF_BREAK
+    while mark := marks.search(text, start):
         place = mark.start()
         if mark[0].isspace():  # a line's last spaces are part of its break
             place = start + len(text[start:place].rstrip(" \t"))
@@ -85,17 +87,17 @@ def _breaks(text: str, start: int = 0) -> Iterator[tuple[int, int]]:
             yield _PARAGRAPH, match.end()
         elif match["stop"] and (line_ends or _ends_sentence(text, match)):
             yield _SENTENCE, match.end()
-        elif line_ends:
+        elif line_ends and weakest < _SENTENCE:
             yield _WRAP if _is_wrapped(text, match) else _LINE, match.end()
 
 
 def _first_cut(window: str) -> int:
     """Where the passage that starts this text ends. It has one character more than `LONGEST`."""
-    outside_breaks = (x for x in range(SHORTEST - 1, 0, -1) if window[x].isalnum())
-    breaks = [x for x in _breaks(window, next(outside_breaks, 0)) if SHORTEST <= x[1] <= LONGEST]
-    if breaks:
-        # The first of the strongest breaks after the usual length, or else the last before it.
-        return max(breaks, key=lambda x: (x[0], x[1] >= _USUAL, -abs(x[1] - _USUAL)))[1]
+    start = next((x for x in range(SHORTEST - 1, 0, -1) if window[x].isalnum()), 0)  # in no break
+    for weakest in _SENTENCE, _WRAP:  # weak breaks are many, and are seldom needed
+        if breaks := [x for x in _breaks(window, start, weakest) if SHORTEST <= x[1] <= LONGEST]:
+            # The first of the strongest breaks after the usual length, or else the last before it.
+            return max(breaks, key=lambda x: (x[0], x[1] >= _USUAL, -abs(x[1] - _USUAL)))[1]
     places = range(LONGEST, SHORTEST, -1)
     after_space = (place for place in places if window[place - 1].isspace())
     after_word = (place for place in places if not is_word_character(window[place - 1]))
