@@ -1,4 +1,4 @@
-// Intel's AMX, for the products with weights. Those with keys and values are left to VNNI.
+// Intel's AMX, for the products with weights. All else is left to VNNI.
 //
 // One instruction multiplies a chunk of 16 inputs by a chunk of a panel, all in bytes. So any wider
 // input is split.
@@ -8,7 +8,7 @@
 
 #include <type_traits>
 
-#include "rowwise.hpp"
+#include "kernels.hpp"
 
 namespace sentcomp {
 namespace {
@@ -62,7 +62,7 @@ struct Registers {
 
 // Each chunk of a row becomes its 64 unsigned low bytes, and then its 64 signed high ones.
 void quantize_and_split(const Values& rows, int levels, const Rounded& out) {
-  quantize(rows, levels, out);
+  kVnniKernels.quantize(rows, levels, out);
   int16_t* const end = out.numbers + int64_t{out.count} * out.stride;
   for (int16_t* chunk = out.numbers; chunk < end; chunk += kChunkColumns) {
     uint8_t bytes[2][kChunkColumns];
@@ -152,25 +152,19 @@ int64_t run_at_peak(int rounds) {
   return int64_t{rounds} * 2 * kInputs * kPanelRows * kChunkColumns;
 }
 
+Kernels vnni_with_amx() {
+  Kernels kernels = kVnniKernels;
+  kernels.name = "amx";
+  kernels.exact = {kByteColumns, 0, quantize_and_split, times<true>, times<true>};
+  kernels.rough = {kByteColumns, 0, kVnniKernels.rough.round, times<false>, times<false>};
+  kernels.run_at_peak = run_at_peak;
+  return kernels;
+}
+
 }  // namespace
 
 const Kernels& amx_kernels() {
-  constexpr Product kSplit{kByteColumns, 0, quantize_and_split, times<true>, times<true>};
-  constexpr Product kBytes{kByteColumns, 0, quantize_to_bytes, times<false>, times<false>};
-  static const Kernels kernels{"amx",
-                               kSplit,
-                               kBytes,
-                               quantize,
-                               kVnniKernels.times_int8,
-                               kVnniKernels.times_int16,
-                               add,
-                               relu,
-                               gelu,
-                               normalize,
-                               frequencies,
-                               log_sum_exp,
-                               attention_weights,
-                               run_at_peak};
+  static const Kernels kernels = vnni_with_amx();
   return kernels;
 }
 

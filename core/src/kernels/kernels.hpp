@@ -23,6 +23,17 @@ constexpr int kChunkColumns = 64, kSpareInputs = 31;
 constexpr int kStepsPerNat = 64;
 constexpr int kLastStep = 1100;  // by here the table of frequencies has fallen to 1
 
+// In place of std::max and std::min, so that each instruction set keeps its own copy.
+template <typename Number>
+static Number larger(Number first, Number second) {
+  return first > second ? first : second;
+}
+
+template <typename Number>
+static Number smaller(Number first, Number second) {
+  return first < second ? first : second;
+}
+
 // A matrix in panels of 16 rows. A panel is a series of tiles, and a tile is the 16 rows' numbers
 // in two neighbouring columns, row by row. One instruction multiplies it by two of the inputs.
 // For inputs that are bytes, a tile has four columns.

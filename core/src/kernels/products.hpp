@@ -44,7 +44,7 @@ template <typename Isa, int kWeightOffset, int kInputs, int kPanels, typename Nu
   const float* __restrict bias = matrix.bias + first_row;
   for (int input = 0; input < kInputs; ++input) {
     const float scale = inputs.scales[first_input + input];
-    const int32_t excess = kWeightOffset ? kWeightOffset * inputs.totals[first_input + input] : 0;
+    const int32_t excess = kWeightOffset * inputs.totals[first_input + input];
     float* __restrict out =
         outputs.values + int64_t{first_input + input} * outputs.stride + first_row;
     _Pragma("omp simd") for (int row = 0; row < kRows; ++row) {

@@ -25,16 +25,6 @@ To same_bits(From value) {
   return result;
 }
 
-template <typename Number>
-Number larger(Number first, Number second) {
-  return first > second ? first : second;
-}
-
-template <typename Number>
-Number smaller(Number first, Number second) {
-  return first < second ? first : second;
-}
-
 // The next two compare floats as integers, because a compiler may not reorder a float maximum.
 float largest_magnitude(const float* values, int count) {
   int32_t largest = 0;
